@@ -1,0 +1,102 @@
+package wire
+
+import "time"
+
+// Queue describes a queue.
+type Queue struct {
+	Name string `json:"name"`
+	DestinationSettings
+	SourceSettings
+	QueueLimits
+	Stats SourceStats `json:"stats"`
+}
+
+// Topic describes a topic.
+type Topic struct {
+	Name string `json:"name"`
+	DestinationSettings
+	Stats TopicStats `json:"stats"`
+}
+
+// Subscription describes a subscription.
+type Subscription struct {
+	Name  string `json:"name"`
+	Topic string `json:"topic"`
+	SourceSettings
+	Filter Filter      `json:"filter,omitzero"`
+	Stats  SourceStats `json:"stats"`
+}
+
+// SourceStats counts a source's messages.
+type SourceStats struct {
+	// Depth is everything unacknowledged. It is an upper bound under a filter or
+	// while puts are in flight, and zero when the source is drained.
+	Depth   int64 `json:"depth"`
+	Leased  int64 `json:"leased"`
+	Delayed int64 `json:"delayed"`
+	Held    int64 `json:"held"`
+	// Expired counts the messages that expiry has discarded since creation.
+	Expired int64 `json:"expired"`
+	// Oldest is the age of the oldest message that is ready or leased.
+	Oldest Seconds `json:"oldestSeconds"`
+}
+
+// TopicStats gives the extent of each partition.
+type TopicStats struct {
+	Partitions []PartitionStats `json:"partitions"`
+}
+
+// PartitionStats is the extent of one partition. Offsets within it can have gaps.
+type PartitionStats struct {
+	Partition   int   `json:"partition"`
+	FirstOffset int64 `json:"firstOffset"`
+	NextOffset  int64 `json:"nextOffset"`
+}
+
+// QueueList is a page of queues, by name.
+type QueueList struct {
+	Queues []Queue `json:"queues"`
+	Next   string  `json:"next,omitzero"`
+}
+
+// TopicList is a page of topics, by name.
+type TopicList struct {
+	Topics []Topic `json:"topics"`
+	Next   string  `json:"next,omitzero"`
+}
+
+// SubscriptionList is a page of one topic's subscriptions, by name.
+type SubscriptionList struct {
+	Subscriptions []Subscription `json:"subscriptions"`
+	Next          string         `json:"next,omitzero"`
+}
+
+// Rights lists the address prefixes on which a key may act, such as
+// "queues/orders" or "topics/". The prefix "" is everything.
+type Rights struct {
+	Put     []string `json:"put"`
+	Consume []string `json:"consume"`
+	Admin   []string `json:"admin"`
+}
+
+// KeyRequest mints an API key.
+type KeyRequest struct {
+	Name   string `json:"name"`
+	Rights Rights `json:"rights"`
+}
+
+// Key describes an API key.
+type Key struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Rights    Rights    `json:"rights"`
+	CreatedAt time.Time `json:"createdAt"`
+	// Secret is given once, when the key is minted.
+	Secret string `json:"secret,omitzero"`
+}
+
+// KeyList is a page of API keys.
+type KeyList struct {
+	Keys []Key  `json:"keys"`
+	Next string `json:"next,omitzero"`
+}
