@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/pkg/broker"
+	"github.com/millrace/millrace/pkg/front/httpapi"
+)
+
+// drainTime is how long calls in progress may take to finish at shutdown.
+const drainTime = 15 * time.Second
+
+type serveCommand struct {
+	storageFlags
+	Listen  string `default:"127.0.0.1:7420" placeholder:"HOST:PORT" help:"Address to listen on (default ${default}). Port 0 picks a free one."`
+	TLSCert string `name:"tls-cert" placeholder:"FILE" and:"tls" help:"Serve HTTPS with this PEM certificate chain."`
+	TLSKey  string `name:"tls-key" placeholder:"FILE" and:"tls" help:"The certificate's PEM private key."`
+}
+
+func (c *serveCommand) Run(ctx context.Context, console *console) (err error) {
+	address, err := net.ResolveTCPAddr("tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w: give HOST:PORT, such as 127.0.0.1:7420", err)
+	}
+	secure, err := c.tlsConfig()
+	if err != nil {
+		return err
+	}
+	logger := slog.New(slog.NewTextHandler(console.errors, nil))
+	storage, err := c.open(ctx, logger)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, storage.close()) }()
+	engine, err := broker.Open(ctx, broker.Config{Store: storage.store, Logger: logger, Shared: c.onAWS(), Compress: c.onAWS()})
+	if err != nil {
+		return err
+	}
+	if !address.IP.IsLoopback() {
+		if err := c.checkExposure(ctx, engine, logger); err != nil {
+			return err
+		}
+	}
+
+	front := httpapi.Config{Broker: engine, Logger: logger, OpenOnLoopback: address.IP.IsLoopback()}
+	if storage.local != nil {
+		front.Backup = storage.local.Backup
+	}
+	server := httpapi.NewServer(httpapi.New(front))
+	server.ErrorLog = slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+
+	listener, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return fmt.Errorf("%w: choose another address with --listen", err)
+	}
+	defer listener.Close()
+	scheme := "http"
+	if secure != nil {
+		scheme, listener = "https", tls.NewListener(listener, secure)
+	}
+	if err := console.say("listening on %s://%s", scheme, listener.Addr()); err != nil {
+		return err
+	}
+	return serveUntilDone(ctx, engine, server, listener, logger)
+}
+
+func (c *serveCommand) tlsConfig() (*tls.Config, error) {
+	if c.TLSCert == "" && c.TLSKey == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("%w: --tls-cert and --tls-key must name a PEM certificate and its key", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}}, nil
+}
+
+// checkExposure refuses to face the network with a broker that nobody could call.
+func (c *serveCommand) checkExposure(ctx context.Context, engine *broker.Broker, logger *slog.Logger) error {
+	hasKeys, err := engine.HasKeys(ctx)
+	if err != nil {
+		return err
+	}
+	if !hasKeys {
+		return fmt.Errorf("this broker has no API keys, so it listens on loopback only, not on %s: "+
+			"start it without --listen, run `millrace key create admin --all`, keep the secret for MILLRACE_KEY, "+
+			"and then start it again as you did now", c.Listen)
+	}
+	if c.TLSCert == "" {
+		logger.Warn("keys and messages cross the network in the clear: pass --tls-cert and --tls-key, or put a TLS proxy in front")
+	}
+	return nil
+}
+
+// serveUntilDone returns once neither calls nor upkeep use the store.
+func serveUntilDone(ctx context.Context, engine *broker.Broker, server *http.Server, listener net.Listener, logger *slog.Logger) error {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	var served error
+	running.Go(func() { engine.RunUpkeep(ctx) })
+	running.Go(func() {
+		served = server.Serve(listener)
+		stop()
+	})
+	<-ctx.Done()
+
+	logger.Info("shutting down")
+	engine.StopWaiting()
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		logger.Warn("cutting off the calls that did not finish in time", "waited", drainTime)
+		server.Close()
+	}
+	running.Wait()
+	if errors.Is(served, http.ErrServerClosed) {
+		return nil
+	}
+	return served
+}
