@@ -1,0 +1,66 @@
+package wire
+
+import "encoding/binary"
+
+// The optional fields that sent and received messages share.
+const (
+	fieldKey fieldSet = 1 << iota
+	fieldAttributes
+	fieldContentType
+	fieldCorrelationID
+	fieldReplyTo
+	fieldPriority
+	fieldPartition
+	fieldDeliverAt
+
+	sharedFields = fieldDeliverAt<<1 - 1
+)
+
+// appendContent opens a message; others are the fields that its caller will add.
+func appendContent(dst []byte, c *Content, others fieldSet) []byte {
+	fields := others | fieldKey.when(c.Key != "") | fieldAttributes.when(len(c.Attributes) > 0) |
+		fieldContentType.when(c.ContentType != "") | fieldCorrelationID.when(c.CorrelationID != "") |
+		fieldReplyTo.when(c.ReplyTo != "")
+	dst = appendSized(binary.AppendUvarint(dst, uint64(fields)), c.Body)
+	dst = appendOptionalText(dst, c.Key)
+	if fields.has(fieldAttributes) {
+		dst = appendCount(dst, len(c.Attributes))
+		for _, name := range sortedNames(make([]string, 0, 16), c.Attributes) {
+			dst = appendSized(appendSized(dst, name), c.Attributes[name])
+		}
+	}
+	dst = appendOptionalText(dst, c.ContentType)
+	dst = appendOptionalText(dst, c.CorrelationID)
+	return appendOptionalText(dst, c.ReplyTo)
+}
+
+// content reads what appendContent wrote, and returns the message's fields.
+func (r *batchReader) content(c *Content, known fieldSet) fieldSet {
+	fields := r.fields(known)
+	c.Body = r.bytes("a body")
+	c.Key = r.textIf(fields.has(fieldKey), "a key")
+	if fields.has(fieldAttributes) {
+		c.Attributes = r.attributes()
+	}
+	c.ContentType = r.textIf(fields.has(fieldContentType), "contentType")
+	c.CorrelationID = r.textIf(fields.has(fieldCorrelationID), "correlationId")
+	c.ReplyTo = r.textIf(fields.has(fieldReplyTo), "replyTo")
+	return fields
+}
+
+// attributes grows its map with what it finds, never with what the count claims.
+func (r *batchReader) attributes() map[string]string {
+	attributes := map[string]string{}
+	size := 0
+	for count := r.uint("attributes"); count > 0 && r.err == nil; count-- {
+		name, value := r.text("an attribute's name"), r.text("an attribute's value")
+		if _, repeated := attributes[name]; repeated {
+			r.invalid("the attribute %.100q is given twice: send it once", name)
+		}
+		if size += len(name) + len(value); size > MaxMetadataBytes {
+			r.fail(tooMuchMetadata())
+		}
+		attributes[name] = value
+	}
+	return attributes
+}
