@@ -1,0 +1,186 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// Text makes a message with only a body.
+func Text(body string) wire.Message { return Bytes([]byte(body)) }
+
+// Bytes makes a message with only a body.
+func Bytes(body []byte) wire.Message { return wire.Message{Content: wire.Content{Body: body}} }
+
+// Put stores messages in a queue or topic, all or none, in order. However often
+// it is retried, they are stored once.
+func (c *Client) Put(ctx context.Context, destination wire.Address, messages ...wire.Message) ([]wire.Stored, error) {
+	return c.PutOnce(ctx, destination, "", messages...)
+}
+
+var putBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// PutOnce is Put under the caller's idempotency key, which makes it safe to
+// repeat even after an unknown outcome or a restart. An empty key is a random one.
+func (c *Client) PutOnce(ctx context.Context, destination wire.Address, idempotencyKey string, messages ...wire.Message) ([]wire.Stored, error) {
+	call, err := callOn(http.MethodPost, destination, "/put", repeatable)
+	if err != nil {
+		return nil, err
+	}
+	if destination.IsSubscription() {
+		return nil, wire.Errorf(wire.CodeInvalidName, "%s is a subscription: put to its topic, %s", destination, destination.Destination())
+	}
+	if err := call.once(idempotencyKey); err != nil {
+		return nil, err
+	}
+	buffer := putBuffers.Get().(*[]byte)
+	call.binary, call.body = true, wire.AppendPutRequest((*buffer)[:0], wire.PutRequest{Messages: messages})
+	if err := call.checkSize(); err != nil {
+		return nil, err
+	}
+	answer, err := c.do(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	if call.failures == 0 { // The transport may still be reading the body of an attempt that failed.
+		*buffer = call.body
+		putBuffers.Put(buffer)
+	}
+	reply, err := wire.ParsePutReply(answer.body)
+	if err == nil && len(reply.Messages) != len(messages) {
+		err = fmt.Errorf("it confirms %d of %d messages", len(reply.Messages), len(messages))
+	}
+	return reply.Messages, c.unreadable(err)
+}
+
+// Get leases messages from a queue or a subscription. A retry recovers the
+// messages of a lost reply. The bodies of one reply share their memory.
+func (c *Client) Get(ctx context.Context, source wire.Address, request wire.GetRequest) (wire.GetReply, error) {
+	verb := "/get"
+	if !source.IsQueue() {
+		verb = "/poll"
+	}
+	call, err := callOn(http.MethodPost, source, verb, repeatable)
+	if err == nil {
+		err = checkSource(source)
+	}
+	if err == nil {
+		err = call.once(request.IdempotencyKey)
+	}
+	if err != nil {
+		return wire.GetReply{}, err
+	}
+	call.binary, call.body, call.wait = true, wire.AppendGetRequest(nil, request), request.Wait
+	answer, err := c.do(ctx, call)
+	if err != nil {
+		return wire.GetReply{}, err
+	}
+	reply, err := wire.ParseGetReply(answer.body)
+	return reply, c.unreadable(err)
+}
+
+// Poll is Get from a topic's subscription.
+func (c *Client) Poll(ctx context.Context, topic, subscription string, request wire.GetRequest) (wire.GetReply, error) {
+	source, err := subscriptionAddress(topic, subscription)
+	if err != nil {
+		return wire.GetReply{}, err
+	}
+	return c.Get(ctx, source, request)
+}
+
+// Ack settles messages for good. It returns the receipts that came too late.
+func (c *Client) Ack(ctx context.Context, source wire.Address, receipts ...string) (stale []string, err error) {
+	reply, err := post[wire.SettleReply](ctx, c, source, "/ack", repeatable, wire.AckRequest{Receipts: receipts})
+	return reply.Stale, err
+}
+
+// Nack gives messages back as failed. It returns the receipts that came too late.
+func (c *Client) Nack(ctx context.Context, source wire.Address, request wire.NackRequest) (stale []string, err error) {
+	reply, err := post[wire.SettleReply](ctx, c, source, "/nack", repeatable, request)
+	return reply.Stale, err
+}
+
+// Extend makes leases end so long from now; zero means the source's setting.
+// It returns the receipts that came too late.
+func (c *Client) Extend(ctx context.Context, source wire.Address, lease time.Duration, receipts ...string) (stale []string, err error) {
+	request := wire.ExtendRequest{Receipts: receipts}
+	if lease != 0 {
+		request.Lease = new(wire.SecondsOf(lease))
+	}
+	reply, err := post[wire.SettleReply](ctx, c, source, "/extend", repeatable, request)
+	return reply.Stale, err
+}
+
+// Release gives back messages that did not fail, by letting their leases lapse
+// now. Unlike Nack it records no error and starts no backoff.
+func (c *Client) Release(ctx context.Context, source wire.Address, receipts ...string) error {
+	_, err := c.Extend(ctx, source, time.Millisecond, receipts...)
+	return err
+}
+
+// Transact acks and puts together, or does nothing. However often it is
+// retried, it takes effect once.
+func (c *Client) Transact(ctx context.Context, request wire.TransactionRequest) (wire.TransactionReply, error) {
+	call := &call{method: http.MethodPost, path: "/v1/transactions", effect: repeatable}
+	err := call.once(request.IdempotencyKey)
+	if err == nil {
+		err = encode(call, request)
+	}
+	if err != nil {
+		return wire.TransactionReply{}, err
+	}
+	return fetch[wire.TransactionReply](ctx, c, call)
+}
+
+// Read returns a stretch of a topic's partition, and changes nothing.
+func (c *Client) Read(ctx context.Context, topic string, request wire.ReadRequest) (wire.ReadReply, error) {
+	call, err := callOn(http.MethodGet, wire.TopicAddress(topic), fmt.Sprintf("/partitions/%d/messages", request.Partition), readOnly)
+	if err != nil {
+		return wire.ReadReply{}, err
+	}
+	call.query, call.wait = url.Values{}, request.Wait
+	if request.Offset != nil {
+		call.query.Set("offset", strconv.FormatInt(*request.Offset, 10))
+	}
+	if !request.Time.IsZero() {
+		call.query.Set("time", request.Time.UTC().Format(time.RFC3339Nano))
+	}
+	if request.Max != 0 {
+		call.query.Set("max", strconv.Itoa(request.Max))
+	}
+	if request.Wait != 0 {
+		call.query.Set("waitSeconds", strconv.FormatFloat(float64(request.Wait), 'f', -1, 64))
+	}
+	return fetch[wire.ReadReply](ctx, c, call)
+}
+
+// Seek moves a source to another place in its log. Receipts go stale and holds clear.
+func (c *Client) Seek(ctx context.Context, source wire.Address, to wire.Position) error {
+	// A second seek to latest would pass over what was put since the first.
+	call, err := callOn(http.MethodPost, source, "/seek", unrepeatable)
+	if err == nil {
+		err = encode(call, wire.SeekRequest{To: to})
+	}
+	if err == nil {
+		_, err = c.do(ctx, call)
+	}
+	return err
+}
+
+func checkSource(source wire.Address) error {
+	if source.IsQueue() || source.IsSubscription() {
+		return nil
+	}
+	return wire.Errorf(wire.CodeInvalidName, "%s is a topic: name one of its subscriptions, as %[1]s/subscriptions/NAME", source)
+}
+
+// subscriptionAddress refuses an empty name, which would address the topic itself.
+func subscriptionAddress(topic, name string) (wire.Address, error) {
+	return wire.SubscriptionAddress(topic, name), wire.CheckName(name)
+}
