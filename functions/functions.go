@@ -1,0 +1,70 @@
+// Package functions describes the Lambda functions whose mains are in its
+// subdirectories. The CDK app deploys this description, and the tests run it.
+package functions
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// The environment variables that name a function's store.
+const (
+	TableVariable  = "MILLRACE_TABLE"
+	BucketVariable = "MILLRACE_BUCKET"
+)
+
+// DefaultRoute takes every request that no other route matches.
+const DefaultRoute = "$default"
+
+// Function is one Lambda function.
+type Function struct {
+	// Name is also its directory.
+	Name    string
+	Timeout time.Duration
+	// Routes are the HTTP API route keys that lead to it.
+	Routes []string
+	// Every, if set, is how often a schedule invokes it.
+	Every time.Duration
+}
+
+// requestTimeout outlasts the longest wait, and ends within API Gateway's 30 seconds.
+const requestTimeout = 29 * time.Second
+
+// All lists the functions. Those with routes run the same handler: they are
+// apart so that each verb has its own instances, logs and metrics.
+func All() []Function {
+	const queue, topic = "/v1/queues/{queue}", "/v1/topics/{topic}"
+	const subscription = topic + "/subscriptions/{name}"
+	posts := func(path string, verbs ...string) (routes []string) {
+		for _, verb := range verbs {
+			routes = append(routes, "POST "+path+"/"+verb)
+		}
+		return routes
+	}
+	return []Function{
+		{Name: "put", Timeout: requestTimeout, Routes: append(posts(queue, "put", "messages"), posts(topic, "put", "messages")...)},
+		{Name: "get", Timeout: requestTimeout, Routes: posts(queue, "get", "ack", "nack", "extend")},
+		{Name: "subscribe", Timeout: requestTimeout, Routes: []string{"PUT " + subscription}},
+		{Name: "poll", Timeout: requestTimeout, Routes: posts(subscription, "poll", "ack", "nack", "extend")},
+		{Name: "api", Timeout: requestTimeout, Routes: []string{DefaultRoute}},
+		{Name: "sweep", Timeout: 55 * time.Second, Every: time.Minute},
+	}
+}
+
+// Build compiles each function to dir/NAME/bootstrap, the layout that Lambda
+// runs. The working directory must be in this module. Env adds to the
+// compiler's environment, and flags to its arguments.
+func Build(dir string, env []string, flags ...string) error {
+	for _, function := range All() {
+		args := append([]string{"build", "-o", filepath.Join(dir, function.Name, "bootstrap")}, flags...)
+		command := exec.Command("go", append(args, "github.com/millrace/millrace/functions/"+function.Name)...)
+		command.Env = append(os.Environ(), env...)
+		if output, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("build the %s function: %w\n%s", function.Name, err, output)
+		}
+	}
+	return nil
+}

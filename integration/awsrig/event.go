@@ -1,0 +1,71 @@
+package awsrig
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/go-json-experiment/json"
+)
+
+const domain = "rig.execute-api." + region + ".amazonaws.com"
+
+// eventOf does to a request what an HTTP API does: it decodes the path, joins
+// repeated headers under lower-case names, and passes the body as text or in
+// base64 by its Content-Type. The caller is on loopback, which must earn it nothing.
+func eventOf(r *http.Request, route string, body []byte) events.APIGatewayV2HTTPRequest {
+	event := events.APIGatewayV2HTTPRequest{
+		Version:        "2.0",
+		RouteKey:       route,
+		RawPath:        asText(r.URL.Path),
+		RawQueryString: asText(r.URL.RawQuery),
+		Headers:        map[string]string{"host": domain},
+		RequestContext: events.APIGatewayV2HTTPRequestContext{
+			RouteKey: route, Stage: "$default", DomainName: domain,
+			HTTP: events.APIGatewayV2HTTPRequestContextHTTPDescription{
+				Method: r.Method, Path: asText(r.URL.Path), Protocol: r.Proto, SourceIP: "127.0.0.1",
+			},
+		},
+	}
+	for name, values := range r.Header {
+		event.Headers[strings.ToLower(name)] = asText(strings.Join(values, ","))
+	}
+	event.Headers["content-length"] = strconv.Itoa(len(body))
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	if strings.HasPrefix(mediaType, "text/") || mediaType == "application/json" || mediaType == "application/xml" {
+		event.Body = asText(string(body))
+	} else {
+		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), len(body) > 0
+	}
+	return event
+}
+
+// asText replaces each byte that is not UTF-8 with U+FFFD.
+func asText(s string) string { return string([]rune(s)) }
+
+// writeResult writes nothing if it fails.
+func writeResult(w http.ResponseWriter, payload []byte) error {
+	var result events.APIGatewayV2HTTPResponse
+	if err := json.Unmarshal(payload, &result); err != nil {
+		return err
+	}
+	if result.StatusCode == 0 {
+		return fmt.Errorf("its reply has no status: %.200s", payload)
+	}
+	body := []byte(result.Body)
+	if result.IsBase64Encoded {
+		var err error
+		if body, err = base64.StdEncoding.DecodeString(result.Body); err != nil {
+			return err
+		}
+	}
+	for name, value := range result.Headers {
+		w.Header().Set(name, value)
+	}
+	w.WriteHeader(result.StatusCode)
+	_, _ = w.Write(body) // The client may have gone.
+	return nil
+}
