@@ -52,15 +52,18 @@ func (s *Store) lag() int64 {
 }
 
 // keepPace comes before a write. On a full disk it keeps the journal short, as
-// that lives off the reserve.
+// that lives off the reserve, and lets draining go on even if no checkpoint fits.
 func (s *Store) keepPace() error {
-	if s.space.tight.Load() {
-		length, last := s.journal.length.Load(), s.attempted.Load()
-		if length-last > s.space.floor() && s.attempted.CompareAndSwap(last, length) {
-			s.report("checkpoint", s.sealAndCheckpoint())
+	if !s.space.tight.Load() {
+		if err := s.keepUp(); !errors.Is(err, store.ErrFull) {
+			return err
 		}
 	}
-	return s.keepUp()
+	length, last := s.journal.length.Load(), s.attempted.Load()
+	if length-last > s.space.floor() && s.attempted.CompareAndSwap(last, length) {
+		s.report("checkpoint", s.sealAndCheckpoint())
+	}
+	return nil
 }
 
 // keepUp bounds memory and replay time, by making the caller wait for a checkpoint that is far behind.
@@ -105,6 +108,9 @@ func (s *Store) checkpointIf(needed func() bool) error {
 	defer s.checkpointing.Unlock()
 	if !needed() {
 		return nil
+	}
+	if !s.space.tight.Load() {
+		_ = s.awaitCompaction() // Pebble reports its failures, and checkpoints must go on despite them.
 	}
 	// With these two held, the table has every record in the journal.
 	s.turn <- struct{}{}

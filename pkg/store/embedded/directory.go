@@ -55,11 +55,12 @@ func localDirectory(path string) (directory, error) {
 }
 
 func (d directory) join(name string) string   { return d.fs.PathJoin(d.path, name) }
+func (d directory) parent() directory         { return directory{fs: d.fs, path: d.fs.PathDir(d.path)} }
 func (d directory) sub(name string) directory { return directory{fs: d.fs, path: d.join(name)} }
 
 // create makes the directory and any missing parents durably, for their owner only.
 func (d directory) create() error {
-	parent := directory{fs: d.fs, path: d.fs.PathDir(d.path)}
+	parent := d.parent()
 	if _, err := d.fs.Stat(d.path); !errors.Is(err, fs.ErrNotExist) || parent.path == d.path {
 		return err
 	}
@@ -170,6 +171,10 @@ func parseVersion(text, prefix string) (version int, ok bool) {
 }
 
 func (d directory) writeFormat() error {
+	// Whoever made the directory may not have synced its name.
+	if err := d.parent().sync(); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
 	file, err := d.fs.Create(d.join(newFormatName), anyCategory)
 	if err != nil {
 		return err

@@ -86,7 +86,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, err
 	}
 	s.background.Go(s.keepCheckpointing)
-	s.background.Go(func() { s.keepTidying(tidyInterval) })
+	s.background.Go(s.keepTidying)
 	return s, nil
 }
 

@@ -99,25 +99,3 @@ func (t *table) savedBytes() int64 {
 	size, _ := t.db.EstimateDiskUsage([]byte{0}, []byte{0xff}) // An unknown size counts as none.
 	return int64(size)
 }
-
-// compactRows merges all of Pebble's tables if they are largely deleted rows and
-// what is left is small. Pebble does so by itself only as more rows arrive.
-func (s *Store) compactRows() error {
-	levels, err := s.table.db.SSTables(pebble.WithProperties())
-	if err != nil {
-		return err
-	}
-	var size, entries, deletions float64
-	for _, level := range levels {
-		for _, file := range level {
-			size += float64(file.Size)
-			entries += float64(file.Properties.NumEntries)
-			deletions += float64(file.Properties.NumDeletions)
-		}
-	}
-	dead := min(1, 2*deletions/max(entries, 1))
-	if dead < 0.25 || size*dead < float64(s.space.floor()) || size*(1-dead) > float64(min(s.space.available()/2, s.sizes.headroom)) {
-		return nil
-	}
-	return s.table.db.Compact(s.life, []byte{0}, []byte{0xff}, false)
-}

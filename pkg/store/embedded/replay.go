@@ -16,6 +16,9 @@ const firstPack = 1
 // resume brings the table up to date from the journal, and starts a new pack.
 // It never appends to an old one, where torn records may lie beyond the end.
 func (s *Store) resume() error {
+	if err := s.dir.sync(); err != nil { // An earlier run may have died just after making a subdirectory.
+		return err
+	}
 	state, found, err := s.loadState()
 	if err != nil {
 		return err

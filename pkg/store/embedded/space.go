@@ -114,7 +114,7 @@ func (s *space) remove() {
 func (s *space) keepReserve(wanted int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.wanted = min(wanted, s.sizes.headroom/4)
+	s.wanted = min(wanted, s.sizes.headroom/2)
 	if s.held > 4*s.wanted {
 		s.remove()
 	}
@@ -129,7 +129,7 @@ func (s *space) resize() {
 	if err == nil {
 		for err == nil && s.held < s.wanted {
 			var n int
-			n, err = file.WriteAt(zeros[:min(int64(len(zeros)), s.sizes.headroom/4-s.held)], s.held)
+			n, err = file.WriteAt(zeros[:min(int64(len(zeros)), s.sizes.headroom/2-s.held)], s.held)
 			s.held += int64(n)
 		}
 		err = errors.Join(err, file.Close())
@@ -171,9 +171,7 @@ func (s *Store) makeRoom(size int64) bool {
 		s.report("checkpoint", s.sealAndCheckpoint())
 		s.report("compact packs", s.compactPacks(true, fits))
 		s.report("remove spare packs", s.packs.dropSpares())
-		if !fits() {
-			s.report("compact rows", s.compactRows())
-		}
+		s.report("compact rows", s.compactRows(true, fits))
 	}
 	return fits()
 }

@@ -38,9 +38,9 @@ func (s *Store) keepCheckpointing() {
 	}
 }
 
-func (s *Store) keepTidying(interval time.Duration) {
+func (s *Store) keepTidying() {
 	length := s.journal.length.Load()
-	for round := 1; pause(s.life, interval) && s.health.err() == nil; round++ {
+	for round := 1; pause(s.life, tidyInterval) && s.health.err() == nil; round++ {
 		s.report("tidy", s.tidy(s.journal.length.Load() == length))
 		if round%tidiesPerExpiry == 0 {
 			s.report("remove expired rows", s.expire(time.Now()))
@@ -53,6 +53,7 @@ func (s *Store) keepTidying(interval time.Duration) {
 func (s *Store) tidy(idle bool) error {
 	s.tidying.Lock()
 	defer s.tidying.Unlock()
+	closing := func() bool { return s.life.Err() != nil }
 	var err error
 	size, live := s.packs.usage(s.journal.position().pack)
 	if idle && size-live >= min(maxIdleWaste, s.sizes.pack/4) && live < size/2 {
@@ -60,10 +61,10 @@ func (s *Store) tidy(idle bool) error {
 	} else {
 		err = s.checkpointIf(s.changed)
 	}
-	err = errors.Join(err, s.retireDeadPacks(), s.compactPacks(false, func() bool { return s.life.Err() != nil }), s.packs.trimSpares())
+	err = errors.Join(err, s.retireDeadPacks(), s.compactPacks(false, closing), s.packs.trimSpares())
 	s.space.fits(0) // It notices a disk that something else has filled or freed.
-	if idle || s.space.tight.Load() {
-		err = errors.Join(err, s.compactRows())
+	if tight := s.space.tight.Load(); idle || tight {
+		err = errors.Join(err, s.compactRows(tight, closing))
 	}
 	s.space.keepReserve(s.reserveWanted())
 	return err
