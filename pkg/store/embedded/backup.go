@@ -65,6 +65,15 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	return archive.finish()
 }
 
+// CheckBackup reads a backup to its end, and returns an error unless it is whole and sound.
+func CheckBackup(r io.Reader) error {
+	archive, err := newArchiveReader(r)
+	if err != nil {
+		return err
+	}
+	return archive.each(func([]store.Row) error { return nil }, func(string, []byte) error { return nil })
+}
+
 // Restore makes a store from a backup, in a directory that is missing or empty.
 // If it fails or is killed, it leaves nothing that Open takes for that store.
 func Restore(ctx context.Context, r io.Reader, dir string) error {

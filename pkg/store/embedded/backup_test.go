@@ -99,6 +99,7 @@ func TestRestoreNeedsAnEmptyDirectory(t *testing.T) {
 
 func TestRestoreRefusesBadArchives(t *testing.T) {
 	sound := smallBackup(t)
+	must(t, CheckBackup(bytes.NewReader(sound)))
 	forged := func(write func(*archiveWriter) error) []byte {
 		var archive bytes.Buffer
 		a := newArchiveWriter(&archive)
@@ -122,6 +123,7 @@ func TestRestoreRefusesBadArchives(t *testing.T) {
 		bad = append(bad, sound[:i], flipped)
 	}
 	for _, archive := range bad {
+		wantError(t, CheckBackup(bytes.NewReader(archive)), store.ErrDamaged)
 		d := newDisk(smallDisk)
 		wantError(t, d.restore(t.Context(), archive), store.ErrDamaged)
 		if left := d.files(""); len(left) > 0 {

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"sort"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -152,14 +151,20 @@ func (s *Store) saveRows(rows []store.Row, state checkpointState) error {
 		return err
 	}
 	out := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.table.options.MakeWriterOptions(0, s.table.db.TableFormat()))
-	split := sort.Search(len(rows), func(i int) bool { return compareKeys(rows[i].Key, stateKey) > 0 })
+	split := indexFrom(rows, stateKey)
 	// Every expiry entry that is dirty is a deletion, and sorts after all other rows.
-	expiries := sort.Search(len(rows), func(i int) bool { return rows[i].Key.Partition >= expiryPartition })
+	expiries := indexFrom(rows, store.Key{Partition: expiryPartition})
 	err = writeRows(out, rows[:split], []store.Row{state.row()}, rows[split:expiries], expiryEntries(rows[split:expiries], rows[expiries:]))
 	if err = errors.Join(err, out.Close()); err == nil {
 		err = s.table.db.Ingest(context.Background(), []string{path})
 	}
 	return errors.Join(err, s.dir.remove(checkpointName))
+}
+
+// indexFrom finds where the key belongs among sorted rows.
+func indexFrom(rows []store.Row, key store.Key) int {
+	i, _ := slices.BinarySearchFunc(rows, key, func(row store.Row, key store.Key) int { return compareKeys(row.Key, key) })
+	return i
 }
 
 func writeRows(out *sstable.Writer, runs ...[]store.Row) (err error) {

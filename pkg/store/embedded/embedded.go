@@ -37,15 +37,16 @@ type Options struct {
 
 // Store is a data directory in use. It is safe for concurrent use.
 type Store struct {
-	dir     directory
-	lock    io.Closer
-	log     *slog.Logger
-	sizes   sizes
-	health  *health
-	space   *space
-	table   *table
-	packs   *packs
-	journal *journal
+	dir      directory
+	lock     io.Closer
+	log      *slog.Logger
+	sizes    sizes
+	health   *health
+	space    *space
+	table    *table
+	setbacks *setbacks
+	packs    *packs
+	journal  *journal
 
 	// Every call holds inUse for reading, so that Close can wait for them.
 	inUse      sync.RWMutex
@@ -128,7 +129,8 @@ func load(dir directory, options Options) (*Store, error) {
 		return nil, err
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	guard := &guardFS{FS: dir.fs, life: s.life, health: s.health, space: s.space}
+	s.setbacks = newSetbacks(s.life, s.log)
+	guard := &guardFS{FS: dir.fs, life: s.life, health: s.health, space: s.space, setbacks: s.setbacks}
 	if s.table, err = openTable(guard, dir.join(rowsName), s.sizes, s.log); err != nil {
 		s.stop()
 		return nil, err

@@ -69,11 +69,17 @@ func TestFullDiskDrainsAndRecovers(t *testing.T) {
 				}
 				for n := range 50 {
 					err := putEntry(t, s, stored+1+n, inline)
-					if inline && errors.Is(err, store.ErrFull) { // Pebble frees space in the background.
-						settle(t, s)
+					// Pebble frees space over some rounds of upkeep, in which it may run out of room.
+					for round := 0; inline && round < 20 && errors.Is(err, store.ErrFull); round++ {
+						if err := s.tidy(true); !noSpace(err) {
+							must(t, err)
+						}
+						s.table.db.TestOnlyWaitForCleaning()
 						err = putEntry(t, s, stored+1+n, inline)
 					}
-					must(t, err)
+					if err != nil {
+						t.Fatalf("put %d: %v\n%s\n%v", n, err, s.table.db.DebugString(), d.files(""))
+					}
 				}
 				if len(d.files(reserveName)) == 0 {
 					t.Error("the reserve was not restored")

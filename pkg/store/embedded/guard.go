@@ -14,9 +14,10 @@ import (
 // errors that Pebble cannot survive, and freezes its files once the store has failed.
 type guardFS struct {
 	vfs.FS
-	life   context.Context
-	health *health
-	space  *space
+	life     context.Context
+	health   *health
+	space    *space
+	setbacks *setbacks
 	// patient is set once the store is open, when waiting for space beats failing.
 	patient atomic.Bool
 }
@@ -26,6 +27,7 @@ func (g *guardFS) Create(name string, category vfs.DiskWriteCategory) (file vfs.
 		return nil, err
 	}
 	if strings.HasSuffix(name, ".sst") {
+		g.setbacks.backOff()
 		if file, err = g.FS.Create(name, category); err != nil {
 			return nil, err
 		}

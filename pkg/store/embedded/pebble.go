@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -15,15 +13,9 @@ import (
 	"github.com/millrace/millrace/pkg/store"
 )
 
-const (
-	blockCacheSize = 64 << 20
-	// Pebble repeats failed background work at once, so its errors are slowed down and thinned out.
-	retryPause  = 100 * time.Millisecond
-	logInterval = time.Minute
-)
+const blockCacheSize = 64 << 20
 
 func openTable(guard *guardFS, path string, sizes sizes, log *slog.Logger) (*table, error) {
-	var lastLogged atomic.Int64
 	options := &pebble.Options{
 		FS:                 guard,
 		FormatMajorVersion: pebble.FormatValueSeparation,
@@ -40,14 +32,8 @@ func openTable(guard *guardFS, path string, sizes sizes, log *slog.Logger) (*tab
 		MaxManifestFileSize: sizes.pack / 8,
 		EventListener: &pebble.EventListener{
 			// Whoever met the damage gets the error. The default ends the process.
-			DataCorruption: func(pebble.DataCorruptionInfo) {},
-			BackgroundError: func(err error) {
-				if now := time.Now().UnixNano(); now-lastLogged.Load() > int64(logInterval) && !noSpace(err) {
-					lastLogged.Store(now)
-					log.Error("compacting rows failed", "error", pebbleError(err, "a table"))
-				}
-				pause(guard.life, retryPause)
-			},
+			DataCorruption:  func(pebble.DataCorruptionInfo) {},
+			BackgroundError: guard.setbacks.record,
 		},
 	}
 	options.TargetFileSizes[0] = sizes.pack / 16

@@ -23,7 +23,7 @@ func (s *Store) retireDeadPacks() error {
 		return err
 	}
 	s.packs.reading.Lock()
-	s.packs.reading.Unlock() //nolint:staticcheck,gocritic // It only waits for the readers.
+	s.packs.reading.Unlock() //nolint:staticcheck // It only waits for the readers.
 	var failure error
 	for pack, size := range dead {
 		failure = errors.Join(failure, s.packs.retire(pack, size, !s.space.tight.Load()))

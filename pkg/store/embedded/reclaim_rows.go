@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -43,13 +45,25 @@ func (s *Store) compactRows(urgent bool, enough func() bool) error {
 func (s *Store) awaitCompaction() error {
 	const maxUnmerged = 8
 	levels, err := s.table.db.SSTables()
-	if err != nil || len(levels[0]) < maxUnmerged {
+	if err != nil {
 		return err
+	}
+	var size int64
+	for _, table := range levels[0] {
+		size += int64(table.Size)
+	}
+	if len(levels[0]) < maxUnmerged && size < s.sizes.headroom/4 {
+		return nil
 	}
 	return s.pushDown(appendKey(nil, stateKey)) // It is in every checkpoint.
 }
 
 // pushDown merges each table that spans the key into the level below.
 func (s *Store) pushDown(key []byte) error {
-	return s.table.db.Compact(s.life, key, append(slices.Clone(key), 0), false)
+	ctx := s.setbacks.untilNext()
+	err := s.table.db.Compact(ctx, key, append(slices.Clone(key), 0), false)
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
 }

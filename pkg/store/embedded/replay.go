@@ -23,7 +23,7 @@ func (s *Store) resume() error {
 	if err != nil {
 		return err
 	}
-	end := state.from
+	end := position{pack: firstPack}
 	if found {
 		if end, err = s.replay(state); err != nil {
 			return err
@@ -34,7 +34,7 @@ func (s *Store) resume() error {
 		}
 		var salt [8]byte
 		rand.Read(salt[:])
-		state.salt, end = binary.LittleEndian.Uint64(salt[:]), position{pack: firstPack}
+		state.salt = binary.LittleEndian.Uint64(salt[:])
 	}
 
 	s.journal = &journal{

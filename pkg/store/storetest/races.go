@@ -71,7 +71,7 @@ func racingCreates(s suite) {
 				return err
 			}
 			if !row.Exists() || (outcome == nil) != (row.Version == mine) {
-				return fmt.Errorf("racer %d got %v for row %d, then read version %d", mine, outcome, slot, row.Version)
+				return fmt.Errorf("racer %d won row %d: %t, but then read version %d", mine, slot, outcome == nil, row.Version)
 			}
 			seen[racer][slot] = row.Version
 		}
