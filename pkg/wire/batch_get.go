@@ -67,7 +67,7 @@ func ParseGetRequest(data []byte) (GetRequest, error) {
 
 // AppendGetReply writes the binary form of reply. A leased message has no State.
 func AppendGetReply(dst []byte, reply GetReply) []byte {
-	dst = appendHeader(slices.Grow(dst, likelySize(reply.Messages)), kindGetReply)
+	dst = appendHeader(slices.Grow(dst, LikelySize(reply.Messages)), kindGetReply)
 	dst = appendCount(binary.AppendUvarint(dst, uint64(fieldMore.when(reply.More))), len(reply.Messages))
 	for i := range reply.Messages {
 		dst = appendLeased(dst, &reply.Messages[i])

@@ -53,7 +53,7 @@ func (r Received) AppendJSON(dst []byte) []byte {
 // base64 go that way, until the reply fits.
 func appendFitted(dst []byte, opening string, messages []Received, appendClosing func([]byte) []byte) []byte {
 	start := len(dst)
-	dst = slices.Grow(dst, likelySize(messages))
+	dst = slices.Grow(dst, LikelySize(messages))
 	var forceBase64 []bool
 	write := func() []byte {
 		reply := append(dst[:start], opening...)
@@ -78,8 +78,8 @@ func appendFitted(dst []byte, opening string, messages []Received, appendClosing
 	return write()
 }
 
-// likelySize is enough for most replies in either form, to spare them regrowing.
-func likelySize(messages []Received) (size int) {
+// LikelySize is room enough for most replies of these messages, in either form.
+func LikelySize(messages []Received) (size int) {
 	for i := range messages {
 		size += len(messages[i].Body)*4/3 + 256
 	}

@@ -1,0 +1,158 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// maxCompressedBytes allows for gzip's framing around what does not compress.
+const maxCompressedBytes = wire.MaxRequestBytes + 64<<10
+
+// readBody returns the request's body, decompressed. It is valid until releaseBody.
+func (c *call) readBody() ([]byte, error) {
+	compressed, err := isCompressed(c.request.Header)
+	if err != nil || !c.unread {
+		return []byte{}, err
+	}
+	limit := wire.MaxRequestBytes
+	if compressed {
+		limit = maxCompressedBytes
+	}
+	if c.request.ContentLength > int64(limit) {
+		return nil, tooLarge()
+	}
+	c.body = c.inbound.open(int(c.request.ContentLength))
+	if err := c.fill(&c.body, &pacedReader{call: c, started: time.Now()}, limit); err != nil {
+		return nil, receiveProblem(err)
+	}
+	c.unread = false
+	if compressed && len(c.body.bytes) > 0 {
+		err = c.decompress()
+	}
+	return c.body.bytes, err
+}
+
+func (c *call) releaseBody() { c.inbound.close(&c.body) }
+
+func isCompressed(header http.Header) (bool, error) {
+	switch encoding := strings.ToLower(strings.Join(header["Content-Encoding"], ", ")); encoding {
+	case "", "identity":
+		return false, nil
+	case "gzip", "x-gzip":
+		return true, nil
+	default:
+		return false, wire.Errorf(wire.CodeUnsupportedEncoding,
+			"the Content-Encoding %.100q is not supported: use gzip, or none", encoding)
+	}
+}
+
+func (c *call) decompress() error {
+	compressed := c.body
+	defer c.inbound.close(&compressed)
+	c.body = c.inbound.open(len(compressed.bytes))
+	reader, err := gzip.NewReader(bytes.NewReader(compressed.bytes))
+	if err == nil {
+		err = c.fill(&c.body, reader, wire.MaxRequestBytes)
+	}
+	if err != nil && wire.CodeOf(err) == "" {
+		return wire.Errorf(wire.CodeInvalidRequest,
+			"the body is not whole, valid gzip (%v): compress it, or drop the Content-Encoding header", err)
+	}
+	return err
+}
+
+// fill reads to the end of from, but no more than limit bytes.
+func (c *call) fill(into *buffer, from io.Reader, limit int) error {
+	for {
+		var err error
+		if room := into.bytes[len(into.bytes):min(cap(into.bytes), limit)]; len(room) > 0 {
+			var size int
+			size, err = from.Read(room)
+			into.bytes = into.bytes[:len(into.bytes)+size]
+		} else {
+			err = c.fillPastEnd(into, from, limit)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// fillPastEnd grows a full buffer only if another byte comes.
+func (c *call) fillPastEnd(full *buffer, from io.Reader, limit int) error {
+	var next [1]byte
+	if _, err := io.ReadFull(from, next[:]); err != nil {
+		return err
+	}
+	if len(full.bytes) == limit {
+		return tooLarge()
+	}
+	if err := c.inbound.grow(full); err != nil {
+		return err
+	}
+	full.bytes = append(full.bytes, next[0])
+	return nil
+}
+
+func tooLarge() error {
+	return wire.Errorf(wire.CodeTooLarge,
+		"a request may be %d bytes (4 MiB), counted after decompression: send fewer or smaller messages", wire.MaxRequestBytes)
+}
+
+func receiveProblem(err error) error {
+	switch {
+	case wire.CodeOf(err) != "":
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return wire.Errorf(wire.CodeRequestTimeout, "the body stalled or came too slowly: send it again, in smaller batches")
+	default:
+		return wire.Errorf(wire.CodeInvalidRequest, "the body was cut short (%v): send it again, whole", err)
+	}
+}
+
+// leastBytesPerSecond is the pace below which a trickle counts as a stall.
+const leastBytesPerSecond = 4 << 10
+
+// pacedReader reads a request's body for as long as the client keeps pace.
+type pacedReader struct {
+	call     *call
+	started  time.Time
+	received int
+	// end is kept because a deadline set after the last byte would cancel the
+	// request's context when it passed.
+	end error
+}
+
+func (p *pacedReader) Read(into []byte) (size int, err error) {
+	if p.end != nil {
+		return 0, p.end
+	}
+	earned := min(time.Since(p.started), time.Duration(p.received)*time.Second/leastBytesPerSecond)
+	// A writer without deadlines, such as Lambda's, has no socket to guard.
+	_ = http.NewResponseController(p.call.writer).SetReadDeadline(p.started.Add(earned + p.call.stallLimit))
+	size, p.end = p.call.request.Body.Read(into)
+	p.received += size
+	return size, p.end
+}
+
+// discardBody follows a refusal that did not wait for the body. Many clients
+// read no reply until they have sent all, and would see only a reset connection.
+// The read deadline bounds it.
+func (c *call) discardBody() {
+	const patience = 16 * wire.MaxRequestBytes
+	if http.NewResponseController(c.writer).Flush() == nil {
+		_, _ = io.CopyN(io.Discard, c.request.Body, patience)
+	}
+}

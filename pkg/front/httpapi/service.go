@@ -1,0 +1,58 @@
+package httpapi
+
+import (
+	"bufio"
+	_ "embed"
+	"net/http"
+
+	"github.com/millrace/millrace/pkg/auth"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+//go:embed openapi.json
+var openAPIDocument []byte
+
+func (c *call) describeAPI() error {
+	c.send(http.StatusOK, jsonType, openAPIDocument)
+	return nil
+}
+
+// health touches no store, so that strangers cannot run up a bill with it.
+func (c *call) health() error {
+	c.send(http.StatusOK, jsonType, []byte(`{"status":"ok"}`))
+	return nil
+}
+
+func (c *call) backup() error {
+	if err := c.caller.Require("", auth.Admin); err != nil {
+		return err
+	}
+	if c.Backup == nil {
+		return wire.Errorf(wire.CodeNotFound,
+			"only a broker on the embedded store streams backups: on AWS, back up the table and the bucket")
+	}
+	c.describeReply("application/octet-stream")
+	stream := &backupStream{call: c}
+	buffered := bufio.NewWriterSize(stream, 256<<10)
+	err := c.Backup(c.ctx, buffered)
+	if err == nil {
+		c.extendWriteDeadline()
+		err = buffered.Flush()
+	}
+	if err != nil && stream.begun {
+		c.logFailure(err)
+		// The status has gone. A broken connection keeps a part from passing for the whole.
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+type backupStream struct {
+	call  *call
+	begun bool
+}
+
+func (s *backupStream) Write(data []byte) (int, error) {
+	s.begun = true
+	return s.call.write(data)
+}
