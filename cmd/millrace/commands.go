@@ -6,6 +6,8 @@ import (
 	"reflect"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/millrace/millrace/pkg/client"
 )
 
 // The exit statuses.
@@ -16,7 +18,41 @@ const (
 
 // commands is the grammar of the command line.
 type commands struct {
-	Serve serveCommand `cmd:"" group:"Running a broker" help:"Run a broker."`
+	connection
+
+	Put       putCommand       `cmd:"" group:"Messages" help:"Put messages in a queue or topic."`
+	Get       getCommand       `cmd:"" group:"Messages" help:"Print and acknowledge a queue's messages."`
+	Subscribe subscribeCommand `cmd:"" group:"Messages" help:"Create a subscription to a topic."`
+	Poll      pollCommand      `cmd:"" group:"Messages" help:"Print and acknowledge a subscription's messages."`
+	Ack       ackCommand       `cmd:"" group:"Messages" help:"Settle leased messages for good."`
+	Nack      nackCommand      `cmd:"" group:"Messages" help:"Give leased messages back as failed."`
+	Extend    extendCommand    `cmd:"" group:"Messages" help:"Extend leases."`
+	Request   requestCommand   `cmd:"" group:"Messages" help:"Put a request and print its reply."`
+	Transact  transactCommand  `cmd:"" group:"Messages" help:"Acknowledge and put together, or not at all."`
+	Read      readCommand      `cmd:"" group:"Messages" help:"Print a topic's partition, changing nothing."`
+	Seek      seekCommand      `cmd:"" group:"Messages" help:"Move a source to another place in its log."`
+
+	Browse  browseCommand  `cmd:"" group:"Failed messages" help:"List a source's messages, changing nothing."`
+	Show    showCommand    `cmd:"" group:"Failed messages" help:"Print one message, changing nothing."`
+	Errors  errorsCommand  `cmd:"" group:"Failed messages" help:"Count messages by their last error."`
+	Retry   retryCommand   `cmd:"" group:"Failed messages" help:"Deliver one message again, or all that match."`
+	Skip    skipCommand    `cmd:"" group:"Failed messages" help:"Remove one message, or cancel a delayed one."`
+	Purge   purgeCommand   `cmd:"" group:"Failed messages" help:"Remove all the messages that match."`
+	Redrive redriveCommand `cmd:"" group:"Failed messages" help:"Send dead letters back where they came from."`
+	Pause   pauseCommand   `cmd:"" group:"Failed messages" help:"Stop delivery from a source."`
+	Resume  resumeCommand  `cmd:"" group:"Failed messages" help:"Start delivery again."`
+
+	Queue        queueCommands        `cmd:"" group:"Administration" help:"Create, list, show, update and delete queues."`
+	Topic        topicCommands        `cmd:"" group:"Administration" help:"Create, list, show, update and delete topics."`
+	Subscription subscriptionCommands `cmd:"" group:"Administration" help:"Create, list, show, update and delete subscriptions."`
+	Key          keyCommands          `cmd:"" group:"Administration" help:"Create, list and delete API keys."`
+	Login        loginCommand         `cmd:"" group:"Administration" help:"Mint a key for an AWS deployment and save it."`
+	Logout       logoutCommand        `cmd:"" group:"Administration" help:"Forget the saved login."`
+
+	Serve   serveCommand   `cmd:"" group:"Running a broker" help:"Run a broker."`
+	Backup  backupCommand  `cmd:"" group:"Running a broker" help:"Save a running embedded broker to a file."`
+	Restore restoreCommand `cmd:"" group:"Running a broker" help:"Make a new data directory from a backup."`
+	Verify  verifyCommand  `cmd:"" group:"Running a broker" help:"Check every checksum and reference in a store."`
 }
 
 // run carries out one command line and returns the exit status.
@@ -30,6 +66,7 @@ func run(ctx context.Context, args []string, console *console) int {
 		kong.KindMapper(reflect.String, kong.MapperFunc(exactString)),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(console),
+		kong.BindToProvider(func() (*client.Client, error) { return grammar.connect() }),
 	)
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -40,7 +77,7 @@ func run(ctx context.Context, args []string, console *console) int {
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {
-		console.warn("%v", err)
+		console.warn("%v%s", err, remedy(err))
 		return exitFailed
 	}
 	return 0

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/millrace/millrace/pkg/broker"
+	"github.com/millrace/millrace/pkg/client"
+	"github.com/millrace/millrace/pkg/store/embedded"
+)
+
+type backupCommand struct {
+	File string `arg:"" help:"The file to write. It appears, or is replaced, only once the backup is whole."`
+}
+
+func (c *backupCommand) Validate() error {
+	if c.File == "-" {
+		return errors.New("a backup goes to a file, so that one cut short is never left looking whole: name one")
+	}
+	return nil
+}
+
+func (c *backupCommand) Run(ctx context.Context, console *console, remote *client.Client) error {
+	// Whatever else answers 200 at a mistaken URL must not replace a good backup.
+	if err := remote.Health(ctx); err != nil {
+		return err
+	}
+	var size int64
+	err := writeWhole(c.File, func(file io.Writer) (err error) {
+		size, err = remote.Backup(ctx, file)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return console.say("saved %s to %s", counted(size, "byte"), c.File)
+}
+
+type restoreCommand struct {
+	File string `arg:"" help:"A file that backup wrote; - is standard input."`
+	Data string `required:"" placeholder:"DIR" help:"The data directory to make. It must be new or empty."`
+}
+
+func (c *restoreCommand) Run(ctx context.Context, console *console) error {
+	file, err := console.open(c.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := embedded.Restore(ctx, file, c.Data); err != nil {
+		return err
+	}
+	return console.say("restored to %s: run `millrace serve` with that as --data", c.Data)
+}
+
+type verifyCommand struct{ storageFlags }
+
+func (c *verifyCommand) Run(ctx context.Context, console *console) (err error) {
+	// Opening a directory that holds no store would make one, and find it sound.
+	if entries, _ := os.ReadDir(c.dir()); !c.onAWS() && len(entries) == 0 {
+		return fmt.Errorf("there is no store in %s: name a broker's data directory with --data", c.dir())
+	}
+	storage, err := c.open(ctx, slog.New(slog.NewTextHandler(console.errors, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, storage.close()) }()
+	var problems []string
+	if storage.local != nil {
+		if problems, err = storage.local.Verify(ctx); err != nil {
+			return err
+		}
+	}
+	report, unfinished := broker.Verify(ctx, storage.store)
+	problems = append(problems, report.Problems...)
+	for _, problem := range problems {
+		if err := console.say("%s", problem); err != nil {
+			return err
+		}
+	}
+	if unfinished != nil {
+		return unfinished
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("found %s: consume what is still readable, or restore a backup into a new directory", counted(len(problems), "problem"))
+	}
+	return console.say("no problems in %s, %s, %s and %s", counted(report.Queues, "queue"), counted(report.Topics, "topic"),
+		counted(report.Subscriptions, "subscription"), counted(report.Messages, "message"))
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/millrace/millrace/pkg/client"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+type browseCommand struct {
+	sourceArgument
+	State wire.State `enum:"ready,leased,delayed,held," default:"" placeholder:"STATE" help:"Only those that are ready, leased, delayed or held."`
+	Limit count      `placeholder:"N" help:"List at most so many. The default is all."`
+	JSON  bool       `help:"Print each whole message as a line of JSON."`
+}
+
+func (c *browseCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	table := console.table("ID", "STATE", "ATTEMPTS", "PUT AT", "KEY", "ERROR", "BODY")
+	listed := 0
+	for message, err := range broker.Messages(ctx, c.Source.address, c.State) {
+		if err == nil && c.JSON {
+			err = printJSON(console, message)
+		} else if err == nil {
+			err = table.row(message.ID, string(message.State), strconv.Itoa(message.Attempt), message.Timestamp.UTC().Format(time.RFC3339),
+				excerpt(message.Key), excerpt(message.LastError), excerpt(string(message.Body)))
+		}
+		if listed++; err != nil || listed == int(c.Limit) {
+			return cmp.Or(err, table.flush())
+		}
+	}
+	return table.flush()
+}
+
+// excerpt is the start of a text, to fill a table's cell.
+func excerpt(text string) string {
+	const width = 60
+	characters := 0
+	for i := range text {
+		if characters++; characters > width {
+			return text[:i] + "..."
+		}
+	}
+	return cmp.Or(text, "-")
+}
+
+type messageArguments struct {
+	sourceArgument
+	ID string `arg:"" help:"The message's id."`
+}
+
+type showCommand struct {
+	messageArguments
+	Raw bool `help:"Print only the body, with no newline after it."`
+}
+
+func (c *showCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	message, err := broker.Message(ctx, c.Source.address, c.ID)
+	if err != nil {
+		return err
+	}
+	if c.Raw {
+		return console.body(message.Body, "")
+	}
+	return printIndented(console, message)
+}
+
+type errorsCommand struct {
+	sourceArgument
+	State wire.State `enum:"ready,leased,delayed,held" default:"held" placeholder:"held" help:"The messages to count. Dead letters are ready."`
+	JSON  bool       `help:"Print each count as a line of JSON."`
+}
+
+func (c *errorsCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	counts, err := broker.Errors(ctx, c.Source.address, c.State)
+	if err != nil {
+		return err
+	}
+	return list(console, c.JSON, each(counts), []string{"COUNT", "ERROR"}, func(count wire.ErrorCount) []string {
+		return []string{strconv.Itoa(count.Count), cmp.Or(count.Error, "-")}
+	})
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/millrace/millrace/pkg/client"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// formatFlags say how a message is printed. By default that is its body and a newline.
+type formatFlags struct {
+	JSON bool `xor:"format" help:"Print each whole message as a line of JSON."`
+	Raw  bool `xor:"format" help:"Print no newline after a body."`
+}
+
+func (f formatFlags) print(console *console, message wire.Received) error {
+	switch {
+	case f.JSON:
+		return printJSON(console, message)
+	case f.Raw:
+		return console.body(message.Body, "")
+	default:
+		return console.body(message.Body, "\n")
+	}
+}
+
+// consumeFlags are shared by get and poll.
+type consumeFlags struct {
+	Max    count `placeholder:"N" help:"Take at most so many in all: 1 by default, and no limit with --drain or --follow."`
+	Wait   span  `placeholder:"DURATION" help:"Wait so long for the first message; with --drain, for each further one too."`
+	Drain  bool  `xor:"mode" help:"Go on until nothing is left."`
+	Follow bool  `xor:"mode" help:"Go on until interrupted."`
+	NoAck  bool  `xor:"mode" help:"Leave the messages leased, and print them as JSON with their receipts."`
+	Lease  span  `placeholder:"DURATION" help:"The lease, instead of the source's."`
+	formatFlags
+}
+
+func (f *consumeFlags) check() error {
+	if f.NoAck && f.Raw {
+		return errors.New("--no-ack prints JSON, for the receipts: leave out --raw")
+	}
+	if f.Follow && f.Wait != 0 {
+		return errors.New("--follow waits for ever: use --drain with --wait to stop after a quiet spell")
+	}
+	return nil
+}
+
+type getCommand struct {
+	sourceArgument
+	consumeFlags
+	CorrelationID *string `placeholder:"ID" help:"Take only messages with this correlation id."`
+}
+
+func (c *getCommand) Validate() error {
+	if c.CorrelationID != nil && *c.CorrelationID == "" {
+		return errors.New("--correlation-id is empty: give one, or leave the flag out to take any message")
+	}
+	return c.check()
+}
+
+func (c *getCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	return c.consume(ctx, console, broker, c.Source.address, *cmp.Or(c.CorrelationID, new("")))
+}
+
+type pollCommand struct {
+	subscriptionArguments
+	consumeFlags
+}
+
+func (c *pollCommand) Validate() error { return c.check() }
+
+func (c *pollCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	return c.consume(ctx, console, broker, c.address(), "")
+}
+
+// consume writes each message before it is acked, unbuffered, so a write that
+// fails leaves that message and the later ones in the broker.
+func (f *consumeFlags) consume(ctx context.Context, console *console, broker *client.Client, source wire.Address, correlationID string) error {
+	if f.NoAck {
+		return f.lease(ctx, console, broker, source, correlationID)
+	}
+	options := client.ConsumeOptions{
+		Batch: wire.MaxBatch, Lease: time.Duration(f.Lease), CorrelationID: correlationID,
+		Limit: int(f.Max), UntilEmpty: !f.Follow, FirstWait: time.Duration(f.Wait),
+		OnError: func(err error) { console.warn("%v", err) },
+	}
+	if f.Drain {
+		options.IdleWait = options.FirstWait
+	} else if !f.Follow {
+		options.Limit = max(options.Limit, 1)
+	}
+	consuming, stop := context.WithCancel(ctx)
+	defer stop()
+	var unwritten error
+	err := broker.Consume(consuming, source, options, func(_ context.Context, message wire.Received) error {
+		if unwritten = f.print(console, message); unwritten != nil {
+			stop() // So that the message is released, not nacked.
+		}
+		return unwritten
+	})
+	if err == nil && ctx.Err() != nil && !f.Follow {
+		err = errInterrupted
+	}
+	return cmp.Or(err, unwritten)
+}
+
+// lease prints one batch and leaves it to be settled by receipt.
+func (f *consumeFlags) lease(ctx context.Context, console *console, broker *client.Client, source wire.Address, correlationID string) (err error) {
+	request := wire.GetRequest{Max: new(max(int(f.Max), 1)), CorrelationID: correlationID}
+	if f.Lease != 0 {
+		request.Lease = new(f.Lease.seconds())
+	}
+	deadline := time.Now().Add(time.Duration(f.Wait))
+	var reply wire.GetReply
+	for again := true; again; again = len(reply.Messages) == 0 && (reply.More || time.Now().Before(deadline)) {
+		request.Wait = waitUntil(deadline)
+		if reply, err = broker.Get(ctx, source, request); err != nil {
+			return err
+		}
+	}
+	for _, message := range reply.Messages {
+		if err := printJSON(console, message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// waitUntil is as much of the time until deadline as one call may wait.
+func waitUntil(deadline time.Time) wire.Seconds {
+	return min(max(wire.SecondsOf(time.Until(deadline)), 0), wire.MaxWait)
+}

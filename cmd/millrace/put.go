@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/millrace/millrace/pkg/client"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// messageFlags are the fields that put and request give each message.
+type messageFlags struct {
+	Key           string `help:"Messages with one key stay in order."`
+	Attr          []pair `sep:"none" placeholder:"NAME=VALUE" help:"An attribute. Repeat the flag for more."`
+	ContentType   string `placeholder:"TYPE" help:"The body's media type."`
+	CorrelationID string `placeholder:"ID" help:"Ties a reply to its request."`
+	Priority      *int   `placeholder:"0-9" help:"For queues: 9 goes first, and the default is 4."`
+	Delay         span   `placeholder:"DURATION" xor:"due" help:"For queues: deliver no sooner than this from now."`
+	DeliverAt     moment `placeholder:"TIME" xor:"due" help:"For queues: deliver no sooner than this RFC 3339 time."`
+	Expire        span   `placeholder:"DURATION" help:"For queues: discard it if it still waits so long after the put."`
+	Partition     *int   `placeholder:"N" help:"For topics: the partition, whatever the key."`
+}
+
+// template is a message with everything but its body.
+func (f *messageFlags) template() (wire.Message, error) {
+	message := wire.Message{
+		Content:  wire.Content{Key: f.Key, ContentType: f.ContentType, CorrelationID: f.CorrelationID},
+		Priority: f.Priority, Partition: f.Partition,
+		Delay: f.Delay.seconds(), DeliverAt: f.DeliverAt.at, Expire: f.Expire.seconds(),
+	}
+	if len(f.Attr) > 0 {
+		message.Attributes = map[string]string{}
+	}
+	for _, attribute := range f.Attr {
+		if _, twice := message.Attributes[attribute.name]; twice {
+			return message, fmt.Errorf("--attr %s is given twice: an attribute has one value", attribute.name)
+		}
+		message.Attributes[attribute.name] = attribute.value
+	}
+	return message, nil
+}
+
+type putCommand struct {
+	Destination destination `arg:"" help:"A queue's name, or topics/NAME."`
+	Bodies      []string    `arg:"" optional:"" name:"body" help:"One message each, all stored or none. Write -- before one that starts with a hyphen."`
+	File        string      `placeholder:"FILE" help:"Put this file's exact bytes as one message; - is standard input."`
+	Lines       bool        `help:"Put each line of standard input, or of --file, as a message."`
+	messageFlags
+	ReplyTo        queueName `placeholder:"QUEUE" help:"Where replies should go."`
+	IdempotencyKey string    `placeholder:"KEY" help:"Makes the command safe to run again with the same input."`
+	JSON           bool      `help:"Print each confirmation as JSON, not only its id."`
+}
+
+func (c *putCommand) Validate() error {
+	switch fromFile := c.File != "" || c.Lines; {
+	case fromFile && len(c.Bodies) > 0:
+		return errors.New("give bodies as arguments, or --file or --lines, but not both")
+	case !fromFile && len(c.Bodies) == 0:
+		return errors.New("nothing to put: give a body, --file FILE, --file - for all of standard input, or --lines")
+	case c.Lines && c.JSON:
+		return errors.New("--lines prints only a count: leave out --json")
+	default:
+		return nil
+	}
+}
+
+func (c *putCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	message, err := c.template()
+	if err != nil {
+		return err
+	}
+	if c.ReplyTo != "" {
+		message.ReplyTo = wire.QueueAddress(string(c.ReplyTo)).String()
+	}
+	if c.Lines {
+		return c.putLines(ctx, console, broker, message)
+	}
+	var messages []wire.Message
+	if c.File != "" {
+		if message.Body, err = console.readWhole(ctx, c.File); err != nil {
+			return err
+		}
+		messages = append(messages, message)
+	}
+	for _, body := range c.Bodies {
+		message.Body = []byte(body)
+		messages = append(messages, message)
+	}
+	confirmations, err := broker.PutOnce(ctx, c.Destination.address, c.IdempotencyKey, messages...)
+	if err != nil {
+		return err
+	}
+	for _, stored := range confirmations {
+		if c.JSON {
+			err = printJSON(console, stored)
+		} else {
+			err = console.say("%s", stored.ID)
+		}
+		if err != nil {
+			return fmt.Errorf("the put was stored, but printing its ids failed: %w", err)
+		}
+	}
+	return nil
+}
+
+type requestCommand struct {
+	Destination destination `arg:"" help:"A queue's name, or topics/NAME."`
+	Body        *string     `arg:"" optional:"" help:"The request."`
+	File        string      `placeholder:"FILE" help:"Take the request from this file; - is standard input."`
+	messageFlags
+	ReplyTo queueName `placeholder:"QUEUE" help:"An existing queue for the reply, instead of a temporary one."`
+	Wait    span      `default:"30s" placeholder:"30s" help:"How long to wait for the reply."`
+	formatFlags
+}
+
+func (c *requestCommand) Validate() error {
+	if (c.Body == nil) == (c.File == "") {
+		return errors.New("give the request either as an argument or with --file")
+	}
+	return nil
+}
+
+func (c *requestCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+	message, err := c.template()
+	if err != nil {
+		return err
+	}
+	if c.Body != nil {
+		message.Body = []byte(*c.Body)
+	} else if message.Body, err = console.readWhole(ctx, c.File); err != nil {
+		return err
+	}
+	requester := broker.NewRequester(string(c.ReplyTo))
+	waiting, cancel := context.WithTimeout(ctx, time.Duration(c.Wait))
+	defer cancel()
+	err = requester.RequestFunc(waiting, c.Destination.address, message, func(reply wire.Received) error {
+		return c.print(console, reply)
+	})
+	if err != nil && wire.CodeOf(err) == "" {
+		return err // The reply could not be printed, so its queue stays for a while.
+	}
+	if left := requester.Close(context.WithoutCancel(ctx)); left != nil {
+		console.warn("the temporary reply queue is left to remove itself: %v", left)
+	}
+	return err
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"crypto/x509"
+	"errors"
+	"net"
+	"syscall"
+
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// remedy is what to add to an error, whose own advice speaks of the HTTP API.
+func remedy(err error) string {
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch code := wire.CodeOf(err); {
+	case unknownAuthority:
+		return " (--ca-cert names a certificate to trust)"
+	case network != nil && network.Op == "dial":
+		return " (start one with `millrace serve`, or name another with --url or MILLRACE_URL)"
+	case code == wire.CodeUnauthorized:
+		return " (set MILLRACE_KEY to a key's secret, or run `millrace login --stack NAME`)"
+	case code == wire.CodeNotEmpty:
+		return " (--force deletes it with its messages)"
+	case code == "" && errors.Is(err, syscall.EPIPE):
+		return " (the reader went away; whatever was not written out is still in the broker)"
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/millrace/millrace/pkg/client"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// edits turns flags into changes. A flag that was not given changes nothing,
+// unless --reset names it.
+type edits struct {
+	reset []string
+	// given records, for each flag looked at, whether it was given.
+	given map[string]bool
+}
+
+func newEdits(reset []string) *edits { return &edits{reset: reset, given: map[string]bool{}} }
+
+func change[T any](e *edits, flag string, value *T) wire.Change[T] {
+	e.given[flag] = value != nil
+	switch {
+	case value != nil:
+		return wire.Set(*value)
+	case slices.Contains(e.reset, flag):
+		return wire.Reset[T]()
+	default:
+		return wire.Change[T]{}
+	}
+}
+
+// check refuses a --reset that would have no effect.
+func (e *edits) check() error {
+	for _, flag := range e.reset {
+		given, known := e.given[flag]
+		if !known {
+			return fmt.Errorf("--reset %q is no setting here: choose from %s", flag, strings.Join(slices.Sorted(maps.Keys(e.given)), ", "))
+		}
+		if given {
+			return fmt.Errorf("--%s is both set and reset: choose one", flag)
+		}
+	}
+	return nil
+}
+
+type resetFlag struct {
+	Reset []string `placeholder:"SETTING" help:"Return settings to their defaults, by their flags' names, such as --reset dead-letter."`
+}
+
+type sourceFlags struct {
+	Ordering    *wire.Ordering `placeholder:"key" help:"key: each key in order. strict: each partition in order. none."`
+	Lease       *span          `placeholder:"30s" help:"How long a consumer has to settle a message."`
+	MaxAttempts *int           `placeholder:"10" help:"Deliveries before a message is held or dead-lettered; 0 is no limit."`
+	Backoff     *span          `placeholder:"1s" help:"The pause after the first nack. It doubles with each further one."`
+	MaxBackoff  *span          `placeholder:"5m" help:"The longest such pause."`
+	DeadLetter  *queueName     `placeholder:"QUEUE" help:"Move exhausted messages to this queue, instead of holding them."`
+	Paused      *bool          `help:"Deliver nothing until resumed."`
+}
+
+func (f *sourceFlags) changes(e *edits) wire.SourceChanges {
+	return wire.SourceChanges{
+		Ordering:    change(e, "ordering", f.Ordering),
+		Lease:       change(e, "lease", optionalSeconds(f.Lease)),
+		MaxAttempts: change(e, "max-attempts", f.MaxAttempts),
+		Backoff:     change(e, "backoff", optionalSeconds(f.Backoff)),
+		MaxBackoff:  change(e, "max-backoff", optionalSeconds(f.MaxBackoff)),
+		DeadLetter:  change(e, "dead-letter", (*string)(f.DeadLetter)),
+		Paused:      change(e, "paused", f.Paused),
+	}
+}
+
+type destinationFlags struct {
+	MaxMessageBytes *int  `placeholder:"N" help:"Refuse larger bodies."`
+	Dedup           *span `placeholder:"1d" help:"How long an idempotency key is remembered."`
+}
+
+func (f *destinationFlags) changes(e *edits) wire.DestinationChanges {
+	return wire.DestinationChanges{
+		MaxMessageBytes: change(e, "max-message-bytes", f.MaxMessageBytes),
+		Dedup:           change(e, "dedup", optionalSeconds(f.Dedup)),
+	}
+}
+
+// reportDeclared says what a create or update did.
+func reportDeclared(console *console, address wire.Address, created bool, err error) error {
+	if err != nil {
+		return err
+	}
+	if created {
+		return console.say("created %s", address)
+	}
+	return console.say("updated %s", address)
+}
+
+type forceFlag struct {
+	Force bool `help:"Delete it even if it holds messages."`
+}
+
+func (f forceFlag) delete(ctx context.Context, console *console, broker *client.Client, address wire.Address) error {
+	remove := broker.Delete
+	if f.Force {
+		remove = broker.ForceDelete
+	}
+	if err := remove(ctx, address); err != nil {
+		return err
+	}
+	return console.say("deleted %s", address)
+}

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// span is a duration such as 90s, 1h30m or 7d. A bare number is seconds, as in the API.
+type span time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *span) UnmarshalText(text []byte) error {
+	const longest = 250 * 365 * 24 * time.Hour
+	number, unit := string(text), time.Second
+	if days, ok := strings.CutSuffix(number, "d"); ok {
+		number, unit = days, 24*time.Hour
+	}
+	duration, err := time.ParseDuration(string(text))
+	if count, notNumber := strconv.ParseFloat(number, 64); notNumber == nil && count >= 0 && count <= float64(longest/unit) {
+		duration, err = wire.Seconds(count*unit.Seconds()).Duration(), nil
+	}
+	if err != nil || duration < 0 {
+		return fmt.Errorf("%q is no duration: write one such as 500ms, 30s, 1h30m or 7d", text)
+	}
+	*s = span(duration)
+	return nil
+}
+
+func (s span) seconds() wire.Seconds { return wire.SecondsOf(time.Duration(s)) }
+
+// optionalSeconds is nil for a flag that was not given.
+func optionalSeconds(s *span) *wire.Seconds {
+	if s == nil {
+		return nil
+	}
+	return new(s.seconds())
+}
+
+// moment is an RFC 3339 time.
+type moment struct{ at time.Time }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *moment) UnmarshalText(text []byte) (err error) {
+	if m.at, err = time.Parse(time.RFC3339, string(text)); err != nil {
+		return fmt.Errorf("%q is no time: write one with its zone, such as 2030-01-31T09:00:00Z", text)
+	}
+	return nil
+}
+
+// count is a number of at least 1, and zero only if its flag was not given. So
+// --limit 0 is never taken for no limit.
+type count int
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *count) UnmarshalText(text []byte) error {
+	number, err := strconv.Atoi(string(text))
+	if err != nil || number < 1 {
+		return fmt.Errorf("%q is no count: give a whole number from 1 up", text)
+	}
+	*c = count(number)
+	return nil
+}
+
+// position is earliest, latest, a time, or offsets such as 0=42,3=7.
+type position struct{ to wire.Position }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *position) UnmarshalText(text []byte) (err error) {
+	if p.to, err = wire.ParsePosition(string(text)); err == nil {
+		return nil
+	}
+	p.to.Offsets = map[int]int64{}
+	for pair := range strings.SplitSeq(string(text), ",") {
+		left, right, _ := strings.Cut(pair, "=")
+		partition, badPartition := strconv.Atoi(left)
+		offset, badOffset := strconv.ParseInt(right, 10, 64)
+		if _, twice := p.to.Offsets[partition]; badPartition != nil || badOffset != nil || twice {
+			return fmt.Errorf("%q is no position: use earliest, latest, a time such as 2030-01-31T09:00:00Z, "+
+				"or one offset for each partition to move, such as 0=42,3=7", text)
+		}
+		p.to.Offsets[partition] = offset
+	}
+	return nil
+}
+
+// pair is NAME=VALUE.
+type pair struct{ name, value string }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *pair) UnmarshalText(text []byte) error {
+	var found bool
+	if p.name, p.value, found = strings.Cut(string(text), "="); !found || p.name == "" {
+		return fmt.Errorf("%q is no attribute: write NAME=VALUE", text)
+	}
+	return nil
+}
+
+// parseAddress reads a full address, or a queue's bare name.
+func parseAddress(text []byte) (wire.Address, error) {
+	if name := string(text); !strings.Contains(name, "/") {
+		return wire.QueueAddress(name), wire.CheckName(name)
+	}
+	return wire.ParseAddress(string(text))
+}
+
+// destination is a queue or a topic.
+type destination struct{ address wire.Address }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *destination) UnmarshalText(text []byte) (err error) {
+	if d.address, err = parseAddress(text); err == nil && d.address.IsSubscription() {
+		return fmt.Errorf("%s is a subscription: put to its topic, %s", d.address, d.address.Destination())
+	}
+	return err
+}
+
+// source is a queue or a subscription.
+type source struct{ address wire.Address }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *source) UnmarshalText(text []byte) (err error) {
+	if s.address, err = parseAddress(text); err == nil && !s.address.IsQueue() && !s.address.IsSubscription() {
+		return fmt.Errorf("%s is a topic: name one of its subscriptions, as %[1]s/subscriptions/NAME", s.address)
+	}
+	return err
+}
+
+// sourceArgument is the first argument of the commands that act on a source.
+type sourceArgument struct {
+	Source source `arg:"" help:"A queue's name, or topics/TOPIC/subscriptions/NAME."`
+}
+
+// queueName is NAME or queues/NAME.
+type queueName string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *queueName) UnmarshalText(text []byte) error {
+	*n = queueName(strings.TrimPrefix(string(text), "queues/"))
+	return wire.CheckName(string(*n))
+}
+
+// topicName is NAME or topics/NAME.
+type topicName string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *topicName) UnmarshalText(text []byte) error {
+	*n = topicName(strings.TrimPrefix(string(text), "topics/"))
+	return wire.CheckName(string(*n))
+}
+
+// plainName is a subscription's name. Were it empty, its address would be the topic's.
+type plainName string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *plainName) UnmarshalText(text []byte) error {
+	*n = plainName(text)
+	return wire.CheckName(string(text))
+}
+
+// subscriptionArguments name a subscription.
+type subscriptionArguments struct {
+	Topic topicName `arg:"" help:"The topic."`
+	Name  plainName `arg:"" help:"The subscription."`
+}
+
+func (a subscriptionArguments) address() wire.Address {
+	return wire.SubscriptionAddress(string(a.Topic), string(a.Name))
+}
