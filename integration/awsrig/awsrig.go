@@ -58,6 +58,8 @@ func Isolate() {
 		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 		"CDK_DISABLE_CLI_TELEMETRY":   "true",
 		"CDK_DISABLE_VERSION_CHECK":   "1",
+
+		"JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "20",
 	} {
 		os.Setenv(name, value)
 	}

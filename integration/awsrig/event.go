@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 )
 
 const domain = "rig.execute-api." + region + ".amazonaws.com"
+
+// textTypes, and text/*, are the only ones that an HTTP API does not put in base64.
+var textTypes = []string{"application/json", "application/xml", "application/javascript"}
 
 // eventOf does to a request what an HTTP API does: it decodes the path, joins
 // repeated headers under lower-case names, and passes the body as text or in
@@ -35,7 +39,7 @@ func eventOf(r *http.Request, route string, body []byte) events.APIGatewayV2HTTP
 	}
 	event.Headers["content-length"] = strconv.Itoa(len(body))
 	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
-	if strings.HasPrefix(mediaType, "text/") || mediaType == "application/json" || mediaType == "application/xml" {
+	if strings.HasPrefix(mediaType, "text/") || slices.Contains(textTypes, mediaType) {
 		event.Body = asText(string(body))
 	} else {
 		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), len(body) > 0
