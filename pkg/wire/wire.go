@@ -16,6 +16,8 @@ const (
 	MaxRequestBytes = 4 << 20
 	// MaxMetadataBytes bounds all that a message holds beside its body.
 	MaxMetadataBytes = 64 << 10
+	// MaxAttributes bounds the attributes of a message.
+	MaxAttributes = 256
 	// MaxErrorBytes is how much of a consumer's error text is kept.
 	MaxErrorBytes = 1024
 	// MaxIdempotencyKeyBytes bounds the Idempotency-Key header.

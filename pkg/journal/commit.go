@@ -1,0 +1,169 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/world"
+)
+
+const (
+	// maxReservations bounds how often one commit reserves its slots.
+	maxReservations = 6
+	// maxClashes bounds how often its companions are worked out again.
+	maxClashes = 12
+)
+
+// errVoided means that the slots were lost, and that nothing of the commit can land.
+var errVoided = fmt.Errorf("%w: the put's slot was given up", store.ErrBusy)
+
+// Companions returns the writes that commit together with the entries, whose
+// pieces have their offsets by then. It is called again, with clashed set, when
+// one of its conditions has failed. An error ends the commit.
+type Companions func(clashed bool) ([]store.Write, error)
+
+// Commit writes an entry to each log, and the companions, all or nothing.
+// An error means that nothing was or will be written, unless it is ErrUnknown.
+func (j *Journal) Commit(ctx context.Context, appends []*Append, companions Companions) error {
+	err := j.commit(ctx, appends, companions)
+	for _, a := range appends {
+		switch {
+		case err == nil:
+			j.remember(a)
+		case !errors.Is(err, ErrUnknown) && a.entry != nil && a.entry.blob != "":
+			j.DiscardBlobs(ctx, a.entry.blob)
+		}
+		a.entry = nil
+	}
+	return err
+}
+
+func (j *Journal) commit(ctx context.Context, appends []*Append, companions Companions) (err error) {
+	for _, a := range appends {
+		if err := j.stage(ctx, a); err != nil {
+			return err
+		}
+	}
+	for attempt := range maxReservations {
+		if err = j.reserveAll(ctx, appends); err == nil {
+			err = j.write(ctx, appends, companions)
+		}
+		if err == nil || errors.Is(err, ErrUnknown) {
+			return err
+		}
+		j.abandon(ctx, appends)
+		if !errors.Is(err, errVoided) {
+			return err
+		}
+		world.Pause(ctx, j.world, attempt)
+	}
+	return err
+}
+
+func (j *Journal) reserveAll(ctx context.Context, appends []*Append) error {
+	for _, a := range appends {
+		err := j.reserve(ctx, a)
+		if _, refused := errors.AsType[*RefusedError](err); refused || store.Refused(err) {
+			return err
+		}
+		if err != nil {
+			// If the add landed, its slot is a hole that nobody will ever fill.
+			return fmt.Errorf("%w (%s)", errVoided, err.Error())
+		}
+	}
+	return nil
+}
+
+// write commits the reserved slots.
+func (j *Journal) write(ctx context.Context, appends []*Append, companions Companions) error {
+	entries := make([]store.Write, len(appends))
+	for i, a := range appends {
+		row := store.Row{Key: entryKey(a.Log, a.entry.Slot), Version: j.newVersion(), Value: a.entry.encode()}
+		entries[i] = store.Write{Row: row, If: store.IfMissing()}
+	}
+	for clashes := range maxClashes {
+		others, err := companions(clashes > 0)
+		if err != nil || len(entries)+len(others) == 0 {
+			return err
+		}
+		err = store.Apply(ctx, j.store, append(entries[:len(entries):len(entries)], others...)...)
+		failed, isCondition := errors.AsType[*store.ConditionError](err)
+		switch {
+		case isCondition && failed.Index < len(entries):
+			return errVoided
+		case isCondition:
+			world.Pause(ctx, j.world, clashes/2)
+		case err == nil || store.Refused(err):
+			return err
+		default:
+			return j.findOut(ctx, appends, err)
+		}
+	}
+	return fmt.Errorf("%w: others keep changing the same cursor", store.ErrBusy)
+}
+
+// findOut settles a write of unknown outcome by trying to void its first slot:
+// exactly one of the two can ever succeed.
+func (j *Journal) findOut(ctx context.Context, appends []*Append, cause error) error {
+	unknown := fmt.Errorf("%w: %s", ErrUnknown, cause.Error())
+	if len(appends) == 0 {
+		return unknown
+	}
+	log, slot := appends[0].Log, appends[0].entry.Slot
+	for attempt := range maxReservations {
+		err := store.Apply(ctx, j.store, j.void(log, slot)...)
+		if err == nil {
+			appends[0].reserved = false
+			return errVoided
+		}
+		if store.IsCondition(err) {
+			row, err := store.Get(ctx, j.store, entryKey(log, slot))
+			switch {
+			case err != nil:
+				return unknown
+			case string(row.Value) == voidValue:
+				return errVoided
+			default:
+				// The entry is there, or was and has been trimmed since.
+				return nil
+			}
+		}
+		world.Pause(ctx, j.world, attempt)
+	}
+	return unknown
+}
+
+// abandon voids slots that will not be used, so that no reader waits for them.
+// If that fails, a reader does it later.
+func (j *Journal) abandon(ctx context.Context, appends []*Append) {
+	var voids []store.Commit
+	for _, a := range appends {
+		if a.reserved {
+			voids, a.reserved = append(voids, j.void(a.Log, a.entry.Slot)), false
+		}
+	}
+	if len(voids) > 0 {
+		j.store.Write(ctx, voids...)
+	}
+}
+
+// void is the commit that fills a hole. A slot at or below the trim mark looks
+// empty too, but is no hole, so the mark is checked with it.
+func (j *Journal) void(log uint64, slot int64) store.Commit {
+	return store.Commit{
+		{Row: store.Row{Key: entryKey(log, slot), Version: j.newVersion(), Value: []byte(voidValue)}, If: store.IfMissing()},
+		{Action: store.Check, Row: store.Row{Key: ledgerKey(log)}, If: store.Condition{Bounds: []store.Bound{{Name: trimmedCounter, Max: slot - 1}}}},
+	}
+}
+
+// remember caches what was just written, since this process may well read it next.
+func (j *Journal) remember(a *Append) {
+	id := slotID{a.Log, a.entry.Slot}
+	a.reserved = false
+	j.entries.Add(id, a.entry, a.entry.footprint())
+	for i, piece := range a.Pieces {
+		j.frames.Add(frameID{id, a.entry.Frames[i].at}, piece.Frame, piece.Frame.Size())
+	}
+}

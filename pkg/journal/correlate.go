@@ -1,0 +1,142 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/store"
+)
+
+// A get by correlation id searches the newest entries directly and an index for
+// the rest. Such gets extend the index when the tail has grown long, so puts pay
+// nothing for it, and neither does a queue whose replies are taken promptly.
+// Its rows are hints: the cursor decides whether a message is still there.
+const (
+	maxTailSlots  = 64
+	indexStepRows = 5000
+)
+
+// Match is a message whose correlation id has some hash.
+type Match struct {
+	record.Position
+	Slot int64
+	Hash uint64
+}
+
+func indexPartition(log, hash uint64) string { return "x/" + Name(log) + "/" + Name(hash) }
+
+// key sorts matches as they are delivered: by priority, then by age.
+func (m Match) key(log uint64) store.Key {
+	return store.Key{Partition: indexPartition(log, m.Hash), Sort: m.sort()}
+}
+
+const matchSort = "%1x%012x%016x"
+
+func (m Match) sort() string {
+	return fmt.Sprintf(matchSort, record.ScheduledLane-m.Stream.Lane(), m.Slot, m.Packed())
+}
+
+// correlated lists the entry's deliverable messages that have a correlation id.
+func (e *Entry) correlated() iter.Seq[Match] {
+	return func(yield func(Match) bool) {
+		for i := range e.Frames {
+			frame := &e.Frames[i]
+			if hash, shared := frame.Correlations.Common(); shared && hash == 0 || frame.Stream.Lane() == record.ScheduledLane {
+				continue
+			}
+			for index := range frame.Count {
+				position := record.Position{Stream: frame.Stream, Offset: frame.First + int64(index)}
+				if hash := frame.Correlations.At(index); hash != 0 && !yield(Match{position, e.Slot, hash}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *Reader) tailStart() int64 { return max(r.head.Indexed, r.head.Trimmed) + 1 }
+
+// Indexed reports whether the index is far enough along for Matches.
+func (r *Reader) Indexed() bool { return r.head.Slot-r.tailStart() < maxTailSlots }
+
+// Index extends the index by one bounded step, leaving out the messages that are finished.
+func (r *Reader) Index(ctx context.Context, finished func(*Entry, Match) bool) error {
+	j, log := r.journal, r.head.Log
+	first := r.tailStart()
+	last := min(first+StepSlots-1, r.head.Slot)
+	if err := r.fillBetween(ctx, first, last); err != nil {
+		return err
+	}
+	var rows []store.Write
+	err := r.Entries(ctx, first, last, func(entry *Entry) bool {
+		for match := range entry.correlated() {
+			if !finished(entry, match) {
+				rows = append(rows, store.Write{Row: store.Row{Key: match.key(log), Version: 1}})
+			}
+		}
+		if len(rows) >= indexStepRows {
+			last = entry.Slot
+		}
+		return entry.Slot < last
+	})
+	if err != nil {
+		return err
+	}
+	if len(rows) > 0 {
+		if err := j.raise(ctx, log, indexingCounter, last); err != nil {
+			return err
+		}
+		if err := store.ApplyEach(ctx, j.store, rows); err != nil {
+			return err
+		}
+	}
+	if err := j.raise(ctx, log, indexedCounter, last); err != nil {
+		return err
+	}
+	r.head.Indexed = last
+	return nil
+}
+
+// Matches returns the messages with a hash: the first limit of those in the index,
+// and then those in the tail. Cut tells that the index has more.
+func (r *Reader) Matches(ctx context.Context, hash uint64, limit int) (indexed, tail []Match, cut bool, err error) {
+	if r.head.Indexed > r.head.Trimmed {
+		rows, err := store.Scan(ctx, r.journal.store, store.Range{Partition: indexPartition(r.head.Log, hash), Limit: limit})
+		if err != nil {
+			return nil, nil, false, err
+		}
+		cut = len(rows) == limit
+		for _, row := range rows {
+			var rank, packed uint64
+			match := Match{Hash: hash}
+			if _, err := fmt.Sscanf(row.Key.Sort, "%1x%12x%16x", &rank, &match.Slot, &packed); err != nil {
+				return nil, nil, false, fmt.Errorf("row %s: %w", row.Key, store.ErrDamaged)
+			}
+			// A row beyond this reader's mark is in its tail, or not yet in its view.
+			if match.Position = record.Unpack(packed); match.Slot < r.tailStart() {
+				indexed = append(indexed, match)
+			}
+		}
+	}
+	err = r.Entries(ctx, r.tailStart(), r.head.Slot, func(entry *Entry) bool {
+		for match := range entry.correlated() {
+			if match.Hash == hash {
+				tail = append(tail, match)
+			}
+		}
+		return true
+	})
+	return indexed, tail, cut, err
+}
+
+// Unindex drops the rows of finished messages, so that no search meets them again.
+// Failing to costs only that.
+func (j *Journal) Unindex(ctx context.Context, log uint64, matches []Match) {
+	writes := make([]store.Write, len(matches))
+	for i, match := range matches {
+		writes[i] = store.Remove(match.key(log))
+	}
+	_ = store.ApplyEach(ctx, j.store, writes)
+}

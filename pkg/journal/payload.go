@@ -1,0 +1,98 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/store"
+)
+
+// wholeBlobBytes is the size up to which a blob is read whole, since its other
+// frames are likely to be wanted and the request costs more than the bytes.
+const wholeBlobBytes = 1 << 20
+
+// Load returns the records of each frame, with at most one blob read per entry.
+func (r *Reader) Load(ctx context.Context, frames ...*Frame) ([]*record.Frame, error) {
+	loaded := make([]*record.Frame, len(frames))
+	var missing []int
+	for i, frame := range frames {
+		var found bool
+		if loaded[i], found = r.journal.frames.Get(r.frameID(frame)); !found {
+			missing = append(missing, i)
+		}
+	}
+	slices.SortFunc(missing, func(a, b int) int {
+		return cmp.Or(cmp.Compare(frames[a].Entry.Slot, frames[b].Entry.Slot), cmp.Compare(frames[a].at, frames[b].at))
+	})
+	for len(missing) > 0 {
+		first, same := frames[missing[0]], 1
+		for same < len(missing) && frames[missing[same]].Entry.Slot == first.Entry.Slot {
+			same++
+		}
+		last := frames[missing[same-1]]
+		opened, err := r.open(ctx, first.Entry, first.at, last.at+last.size)
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range missing[:same] {
+			loaded[i] = opened[frames[i].at]
+		}
+		missing = missing[same:]
+	}
+	return loaded, nil
+}
+
+func (r *Reader) frameID(frame *Frame) frameID {
+	return frameID{slotID{r.head.Log, frame.Entry.Slot}, frame.at}
+}
+
+// open reads, checks and caches the frames in a range of an entry's payload.
+// It returns them by where they start.
+func (r *Reader) open(ctx context.Context, entry *Entry, start, end int64) (map[int64]*record.Frame, error) {
+	if entry.payloadBytes() <= wholeBlobBytes {
+		start, end = 0, entry.payloadBytes()
+	}
+	data := entry.inline
+	if entry.blob != "" {
+		var err error
+		if data, err = r.journal.store.GetBlob(ctx, entry.blob, start, end-start); errors.Is(err, store.ErrNoBlob) {
+			return nil, r.explainLoss(ctx, entry.Slot, "blob "+entry.blob)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	opened := map[int64]*record.Frame{}
+	for i := range entry.Frames {
+		frame := &entry.Frames[i]
+		if frame.at < start || frame.at >= end {
+			continue
+		}
+		from, to := frame.at-start, frame.at-start+frame.size
+		records, err := record.OpenFrame(data[from:to:to])
+		if err == nil && records.Len() != frame.Count {
+			err = fmt.Errorf("%w: %d records in place of %d", store.ErrDamaged, records.Len(), frame.Count)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("messages of log entry %s: %w", entryKey(r.head.Log, entry.Slot).Partition, err)
+		}
+		opened[frame.at] = records
+		r.journal.frames.Add(r.frameID(frame), records, records.Size())
+	}
+	return opened, nil
+}
+
+// explainLoss tells something of a slot that was trimmed from something that should be there.
+func (r *Reader) explainLoss(ctx context.Context, slot int64, missing string) error {
+	ledger, err := r.journal.Ledger(ctx, r.head.Log)
+	if err != nil {
+		return err
+	}
+	if slot <= ledger.Trimmed {
+		return ErrMoved
+	}
+	return fmt.Errorf("%w: %s is missing", store.ErrDamaged, missing)
+}
