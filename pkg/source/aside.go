@@ -1,0 +1,214 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/millrace/millrace/pkg/binfmt"
+	"github.com/millrace/millrace/pkg/cursor"
+	"github.com/millrace/millrace/pkg/journal"
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/world"
+)
+
+const asideFormat = 1
+
+// The first letter of a side row's sort key tells what it is. Pages have "p".
+const (
+	messageRows = "m"
+	// recallIndex and promotionIndex order parked and scheduled messages by when they are due.
+	recallIndex    = "r"
+	promotionIndex = "s"
+	// forwardRows say where scheduled messages went when they fell due.
+	forwardRows = "f"
+)
+
+// aside is the row of a message that is, or was, parked. It has its own copy of
+// the content. Such rows change only in a commit with their cursor.
+type aside struct {
+	cursor.Parked
+	// time is the message's timestamp.
+	time int64
+	// The record is a frame of so many bytes in blob, or else inline.
+	blob   string
+	size   int64
+	inline []byte
+
+	version store.Version
+}
+
+// placeKey sorts by falling priority and then by offset.
+func placeKey(lane record.Lane, offset int64) string {
+	return fmt.Sprintf("%x%012x", record.ScheduledLane-lane, offset)
+}
+
+func (p *partition) messageKey(lane record.Lane, offset int64) store.Key {
+	return store.Key{Partition: p.side(), Sort: messageRows + placeKey(lane, offset)}
+}
+
+// indexEntry is a row of an index of due messages. Its key says it all.
+type indexEntry struct {
+	at     int64
+	lane   record.Lane
+	offset int64
+}
+
+func (p *partition) indexKey(entry indexEntry) store.Key {
+	index := recallIndex
+	if entry.lane == record.ScheduledLane {
+		index = promotionIndex
+	}
+	return store.Key{Partition: p.side(), Sort: fmt.Sprintf("%s%012x%s", index, entry.at, placeKey(entry.lane, entry.offset))}
+}
+
+func (a *aside) indexEntry() indexEntry { return indexEntry{a.IndexedAt, a.Lane, a.Offset} }
+
+func parseIndexEntry(key store.Key) (indexEntry, error) {
+	if len(key.Sort) == 26 {
+		at, err1 := strconv.ParseUint(key.Sort[1:13], 16, 48)
+		rank, err2 := strconv.ParseUint(key.Sort[13:14], 16, 4)
+		offset, err3 := strconv.ParseUint(key.Sort[14:], 16, 48)
+		if errors.Join(err1, err2, err3) == nil && rank <= uint64(record.ScheduledLane) {
+			return indexEntry{int64(at), record.ScheduledLane - record.Lane(rank), int64(offset)}, nil
+		}
+	}
+	return indexEntry{}, fmt.Errorf("row %s: %w", key, store.ErrDamaged)
+}
+
+// scanSide reads up to limit side rows of one kind, after the given rest of a key.
+func (p *partition) scanSide(kind, after string, limit int) ([]store.Row, error) {
+	return store.Scan(p.view.ctx, p.view.Store, store.Range{Partition: p.side(), After: kind + after, Through: kind + "~", Limit: limit})
+}
+
+func (a *aside) encode() []byte {
+	out := binfmt.NewWriter(asideFormat, 96+len(a.Error)+len(a.blob)+len(a.inline))
+	out.Count(int(a.Lane))
+	out.Int(a.Offset)
+	a.Encode(&out)
+	out.Fixed(a.Key)
+	out.Fixed(a.Pin)
+	out.Count(a.Weight)
+	out.Int(a.ExpiresAt)
+	out.Int(a.IndexedAt)
+	out.Int(a.time)
+	out.Text(a.blob)
+	out.Int(a.size)
+	out.Bytes(a.inline)
+	return out.Seal()
+}
+
+func decodeAside(row store.Row) (*aside, error) {
+	in := binfmt.Open(row.Value, asideFormat)
+	a := &aside{
+		Parked: cursor.Parked{
+			Lane: record.Lane(in.Below(record.Lanes)), Offset: in.Int(), Status: cursor.DecodeStatus(&in),
+			Key: in.Fixed(), Pin: in.Fixed(), Weight: int(in.Int()), ExpiresAt: in.Int(), IndexedAt: in.Int(),
+		},
+		time: in.Int(), blob: in.Text(), size: in.Int(), inline: in.Bytes(), version: row.Version,
+	}
+	if err := in.Close(); err != nil {
+		return nil, fmt.Errorf("row %s: %w", row.Key, err)
+	}
+	return a, nil
+}
+
+// readAsides reads distinct message rows. A missing one is nil.
+func (s *Sources) readAsides(ctx context.Context, keys []store.Key) ([]*aside, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	result, err := s.Store.Read(ctx, store.Query{Keys: keys})
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]*aside, len(keys))
+	for i, row := range result.Rows {
+		if row.Exists() {
+			if rows[i], err = decodeAside(row); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return rows, nil
+}
+
+// requireAsides is readAsides for rows that the cursor says exist.
+func (s *Sources) requireAsides(ctx context.Context, keys []store.Key) ([]*aside, error) {
+	rows, err := s.readAsides(ctx, keys)
+	for _, row := range rows {
+		if row == nil {
+			return nil, cursor.ErrOutdated
+		}
+	}
+	return rows, err
+}
+
+// content reads the record of a row.
+func (s *Sources) content(ctx context.Context, a *aside) (record.Record, error) {
+	stored := a.inline
+	if a.blob != "" {
+		var err error
+		if stored, err = s.Store.GetBlob(ctx, a.blob, 0, a.size); errors.Is(err, store.ErrNoBlob) {
+			return record.Record{}, fmt.Errorf("%w: blob %s is gone", cursor.ErrOutdated, a.blob)
+		} else if err != nil {
+			return record.Record{}, err
+		}
+	}
+	frame, err := record.OpenFrame(stored)
+	if err == nil && frame.Len() != 1 {
+		err = store.ErrDamaged
+	}
+	if err != nil {
+		return record.Record{}, fmt.Errorf("the message set aside at offset %d: %w", a.Offset, err)
+	}
+	return frame.At(0), nil
+}
+
+// fill gives a row its content.
+func (p *partition) fill(a *aside, r *record.Record) (err error) {
+	a.Key, a.Weight, a.ExpiresAt = record.Hash(r.Key), r.Weight(), r.ExpiresAt
+	a.blob, a.inline = "", record.Single(r).Stored(p.view.Compress)
+	if a.size = int64(len(a.inline)); a.size > journal.InlineBytes {
+		if a.blob, err = p.view.Journal.PutBlob(p.view.ctx, p.side(), a.inline); err == nil {
+			a.inline, p.newBlobs = nil, append(p.newBlobs, a.blob)
+		}
+	}
+	return err
+}
+
+// writesToPark is the most rows that parking one message changes.
+const writesToPark = 3
+
+// park hands a message over to a row, in place of the old one if it had one.
+func (p *partition) park(a, old *aside) {
+	p.Park(&a.Parked)
+	version := store.Version(world.Tag(p.view.World))
+	write := store.Write{Row: store.Row{Key: p.messageKey(a.Lane, a.Offset), Version: version, Value: a.encode()}, If: store.IfMissing()}
+	if old != nil {
+		write.If = store.IfVersion(old.version)
+		if old.IndexedAt != 0 && old.IndexedAt != a.IndexedAt {
+			p.writes = append(p.writes, store.Remove(p.indexKey(old.indexEntry())))
+		}
+		if old.blob != "" && old.blob != a.blob {
+			p.oldBlobs = append(p.oldBlobs, old.blob)
+		}
+	}
+	p.writes = append(p.writes, write)
+	if a.IndexedAt != 0 {
+		p.writes = append(p.writes, store.Write{Row: store.Row{Key: p.indexKey(a.indexEntry()), Version: version}})
+	}
+}
+
+// drop deletes a row that the cursor no longer refers to, with two writes at most.
+func (p *partition) drop(a *aside) {
+	p.writes = append(p.writes, store.Remove(p.messageKey(a.Lane, a.Offset)))
+	if a.IndexedAt != 0 {
+		p.writes = append(p.writes, store.Remove(p.indexKey(a.indexEntry())))
+	}
+	if a.blob != "" {
+		p.oldBlobs = append(p.oldBlobs, a.blob)
+	}
+}

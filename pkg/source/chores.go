@@ -1,0 +1,263 @@
+package source
+
+import (
+	"context"
+
+	"github.com/millrace/millrace/pkg/catalog"
+	"github.com/millrace/millrace/pkg/cursor"
+	"github.com/millrace/millrace/pkg/journal"
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// Chores move messages between a cursor and their own rows, a few dozen to a
+// commit. They come apart from the calls that cause them, so that a nack of a
+// thousand messages is still one atomic change.
+
+// Effort is which chores to do.
+type Effort uint8
+
+const (
+	// Tidy keeps the cursor small.
+	Tidy Effort = iota
+	// Promote appends the delayed messages that are due.
+	Promote
+	// Show also brings back a few parked messages that are due, for a look at the source.
+	Show
+	// Deliver brings back as many as a get can take.
+	Deliver
+	// Thorough also does what can wait for upkeep.
+	Thorough
+)
+
+const (
+	// roundSteps bounds the commits that one call spends on chores.
+	roundSteps = 48
+	// stepBytes bounds the content that one step copies.
+	stepBytes = wire.MaxRequestBytes
+	// idleRecalls is how many due messages are brought back when no consumer is asking.
+	idleRecalls = 32
+)
+
+// Chores does a bounded amount of a source's chores, and reports whether any are left.
+func (s *Sources) Chores(ctx context.Context, source *catalog.Definition, effort Effort) (left bool, err error) {
+	var due []int
+	err = s.Persist(ctx, func() error {
+		v, err := s.View(ctx, source)
+		if err == nil {
+			due, err = v.due(effort)
+		}
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	steps := roundSteps
+	// Consumers get their turns between the steps.
+	for ; len(due) > 0 && steps > 0 && err == nil; steps-- {
+		one := 1
+		s.turns.Lock(ctx, source.ID)
+		left, err = s.chores(ctx, source, due[:1], effort, &one)
+		s.turns.Unlock(source.ID)
+		if !left {
+			due = due[1:]
+		}
+	}
+	return len(due) > 0, err
+}
+
+// due lists the partitions that may have chores.
+func (v *View) due(effort Effort) ([]int, error) {
+	var due []int
+	for _, p := range v.parts {
+		promoting, err := p.promoting()
+		if err != nil {
+			return nil, err
+		}
+		if effort == Tidy && p.Untidy() || effort >= Promote && promoting ||
+			effort >= Show && p.WantsRecall(recallRoom(effort), effort == Thorough) ||
+			effort == Thorough && (p.Untidy() || p.Any(cursor.Held) || p.Any(cursor.Backoff) || p.Parked.Total() > 0 || p.unmoved()) {
+			due = append(due, p.number)
+		}
+	}
+	return due, nil
+}
+
+func recallRoom(effort Effort) int {
+	if effort == Deliver {
+		return wire.MaxBatch
+	}
+	return idleRecalls
+}
+
+// chores works through partitions while it has steps. The caller holds the source's turn.
+func (s *Sources) chores(ctx context.Context, source *catalog.Definition, partitions []int, effort Effort, steps *int) (left bool, err error) {
+	for len(partitions) > 0 && *steps > 0 {
+		did, err := s.step(ctx, source, partitions[0], effort)
+		switch {
+		case err != nil && !Overtaken(err):
+			return false, err
+		case did || err != nil:
+			*steps--
+		default:
+			partitions = partitions[1:]
+		}
+	}
+	return len(partitions) > 0, nil
+}
+
+// step commits the first chore that a partition has, and reports whether it had one.
+func (s *Sources) step(ctx context.Context, source *catalog.Definition, number int, effort Effort) (did bool, err error) {
+	v, err := s.View(ctx, source, number)
+	if err != nil {
+		return false, err
+	}
+	p, views := v.parts[0], []*View{v}
+	promotion, err := p.chore(effort)
+	if err != nil || !p.dirty() {
+		conclude(views, err)
+		return false, err
+	}
+	if promotion == nil {
+		_, err := v.commitEach()
+		return true, err
+	}
+
+	writes, err := gather(views)
+	if err == nil {
+		err = s.Journal.Commit(ctx, []*journal.Append{promotion.entry}, func(clashed bool) ([]store.Write, error) {
+			if clashed {
+				return nil, cursor.ErrOutdated
+			}
+			return append(writes[:len(writes):len(writes)], promotion.forwards(p)...), nil
+		})
+	}
+	if conclude(views, err); err == nil {
+		s.Announce(promotion.entry)
+	}
+	return true, redefinedIfRefused(err)
+}
+
+func (p *partition) chore(effort Effort) (*promotion, error) {
+	chores := []func(Effort) error{p.dropFinished, p.parkRestless, p.recall, p.moveScheduled}
+	for _, chore := range chores {
+		before := len(p.writes)
+		if err := chore(effort); err != nil || len(p.writes) > before {
+			return nil, err
+		}
+	}
+	if effort < Promote {
+		return nil, nil
+	}
+	return p.promote()
+}
+
+// dropFinished deletes the rows of messages that were finished while aside.
+func (p *partition) dropFinished(effort Effort) error {
+	var keys []store.Key
+	for lane, span := range p.Spans() {
+		if span.State == cursor.Done && len(keys) < p.room()/2 && (effort == Tidy || effort == Thorough) {
+			keys = append(keys, p.messageKey(lane, span.First))
+		}
+	}
+	rows, err := p.view.requireAsides(p.view.ctx, keys)
+	for _, row := range rows {
+		p.Forget(row.Lane, row.Offset)
+		p.drop(row)
+	}
+	return err
+}
+
+func (p *partition) parkRestless(effort Effort) error {
+	if effort == Promote {
+		return nil
+	}
+	restless, err := p.Restless(p.room()/writesToPark, effort == Thorough)
+	if err != nil {
+		return err
+	}
+	messages := make([]*Message, len(restless))
+	for i, pending := range restless {
+		messages[i] = p.message(pending)
+	}
+	if err := p.view.attachRows(messages); err != nil {
+		return err
+	}
+	copied := 0
+	for _, m := range messages {
+		if err := p.setAside(m, false); err != nil {
+			return err
+		}
+		if copied += len(m.Record.Body); copied > stepBytes {
+			break
+		}
+	}
+	return nil
+}
+
+// recall brings back parked messages that are due, or no longer blocked.
+func (p *partition) recall(effort Effort) error {
+	if effort < Show || !p.WantsRecall(recallRoom(effort), effort == Thorough) {
+		return nil
+	}
+	if lanes, offsets := p.Unblocked(recallRoom(effort), effort == Thorough); len(offsets) > 0 {
+		keys := make([]store.Key, len(offsets))
+		for i, offset := range offsets {
+			keys[i] = p.messageKey(lanes[i], offset)
+		}
+		rows, err := p.view.requireAsides(p.view.ctx, keys)
+		for _, row := range rows {
+			p.Recall(&row.Parked)
+		}
+		return err
+	}
+	if p.NextRecall == 0 || p.NextRecall > p.Now {
+		return nil
+	}
+	entries, rows, next, err := p.dueIn(recallIndex, p.room())
+	if err != nil {
+		return err
+	}
+	for i, entry := range entries {
+		if rows[i] != nil {
+			p.Recall(&rows[i].Parked)
+		}
+		p.writes = append(p.writes, store.Remove(p.indexKey(entry)))
+	}
+	p.Reschedule(&p.NextRecall, next)
+	return nil
+}
+
+// dueIn reads up to limit due entries of an index, and their rows, with nil for a
+// message that a span has taken over. Next is the time of the entry after them.
+func (p *partition) dueIn(index string, limit int) (entries []indexEntry, rows []*aside, next int64, err error) {
+	listed, err := p.scanSide(index, "", limit+1)
+	if err != nil {
+		return nil, nil, 0, err
+	}
+	var keys []store.Key
+	for _, row := range listed {
+		entry, err := parseIndexEntry(row.Key)
+		if err != nil {
+			return nil, nil, 0, err
+		}
+		if entry.at > p.Now || len(entries) == limit {
+			next = entry.at
+			break
+		}
+		entries, keys = append(entries, entry), append(keys, p.messageKey(entry.lane, entry.offset))
+	}
+	if rows, err = p.view.requireAsides(p.view.ctx, keys); err != nil {
+		return nil, nil, 0, err
+	}
+	for i, entry := range entries {
+		if rows[i].IndexedAt != entry.at {
+			return nil, nil, 0, cursor.ErrOutdated
+		}
+		if p.SpanAt(entry.lane, entry.offset) != nil {
+			rows[i] = nil
+		}
+	}
+	return entries, rows, next, nil
+}

@@ -1,0 +1,112 @@
+package source
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+
+	"github.com/dchest/siphash"
+
+	"github.com/millrace/millrace/pkg/cursor"
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// A receipt is the base64 of: position (8 bytes), source (8), generation (4),
+// stamp (8), and a MAC (8) of those and of the source's address. So one of another
+// source is refused, while one of an earlier source of the same name is only stale.
+// The position's first bits are zero, so the text starts with a letter.
+const (
+	receiptBytes  = 36
+	receiptLength = receiptBytes / 3 * 4
+	signedBytes   = receiptBytes - 8
+)
+
+// Receipt is a verified receipt.
+type Receipt struct {
+	cursor.Receipt
+	Partition int
+	// Stale is set by the call that is given the receipt, if it changed nothing.
+	Stale bool
+
+	source uint64
+	// settled is set once its partition's commit is known to have landed.
+	settled bool
+}
+
+// signer makes and checks the receipts of one address.
+type signer struct {
+	secret  [2]uint64
+	address uint64
+}
+
+func (s *Sources) signer(address wire.Address) signer {
+	return signer{s.Secret, siphash.Hash(s.Secret[0], s.Secret[1], []byte(address.String()))}
+}
+
+// seal puts the MAC in its place. Before that, the place holds the address.
+func (s signer) seal(raw *[receiptBytes]byte) {
+	binary.BigEndian.PutUint64(raw[signedBytes:], s.address)
+	binary.BigEndian.PutUint64(raw[signedBytes:], siphash.Hash(s.secret[0], s.secret[1], raw[:]))
+}
+
+func (s signer) appendReceipt(text []byte, source uint64, position record.Position, generation uint32, stamp uint64) []byte {
+	var raw [receiptBytes]byte
+	binary.BigEndian.PutUint64(raw[0:], position.Packed())
+	binary.BigEndian.PutUint64(raw[8:], source)
+	binary.BigEndian.PutUint32(raw[16:], generation)
+	binary.BigEndian.PutUint64(raw[20:], stamp)
+	s.seal(&raw)
+	return base64.RawURLEncoding.AppendEncode(text, raw[:])
+}
+
+func (s signer) parse(text string) (Receipt, bool) {
+	var encoded [receiptLength]byte
+	var raw [receiptBytes]byte
+	copy(encoded[:], text)
+	size, err := base64.RawURLEncoding.Decode(raw[:], encoded[:])
+	mac := binary.BigEndian.Uint64(raw[signedBytes:])
+	if s.seal(&raw); len(text) != receiptLength || err != nil || size != receiptBytes || mac != binary.BigEndian.Uint64(raw[signedBytes:]) {
+		return Receipt{}, false
+	}
+	position := record.Unpack(binary.BigEndian.Uint64(raw[0:]))
+	return Receipt{
+		Receipt: cursor.Receipt{
+			Lane: position.Stream.Lane(), Offset: position.Offset,
+			Generation: binary.BigEndian.Uint32(raw[16:]), Stamp: binary.BigEndian.Uint64(raw[20:]),
+		},
+		Partition: position.Stream.Partition(), source: binary.BigEndian.Uint64(raw[8:]),
+	}, true
+}
+
+// ParseReceipts verifies that receipts were issued at an address.
+func (s *Sources) ParseReceipts(address wire.Address, texts []string) ([]Receipt, error) {
+	if len(texts) == 0 {
+		return nil, nil
+	}
+	signer, receipts := s.signer(address), make([]Receipt, len(texts))
+	for i, text := range texts {
+		var valid bool
+		if receipts[i], valid = signer.parse(text); !valid {
+			return nil, wire.Errorf(wire.CodeInvalidReceipt,
+				"receipt %d, %.60q, was not issued by %s: send each receipt unchanged to the source that gave it", i, text, address)
+		}
+	}
+	return receipts, nil
+}
+
+// StampOf is the stamp of the gets that have an idempotency key, by which a
+// repeat finds the first one's leases.
+func (s *Sources) StampOf(idempotencyKey string) uint64 {
+	return max(siphash.Hash(s.Secret[1], s.Secret[0], []byte(idempotencyKey)), 1)
+}
+
+// PartitionsOf lists the partitions of those receipts that a source issued, perhaps more than once.
+func PartitionsOf(source uint64, receipts []Receipt) []int {
+	var partitions []int
+	for i := range receipts {
+		if r := &receipts[i]; r.source == source && (len(partitions) == 0 || partitions[len(partitions)-1] != r.Partition) {
+			partitions = append(partitions, r.Partition)
+		}
+	}
+	return partitions
+}

@@ -1,0 +1,86 @@
+package source
+
+import (
+	"github.com/millrace/millrace/pkg/cursor"
+	"github.com/millrace/millrace/pkg/journal"
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// unscanned counts the messages beyond a stream's frontier, leaving out the known gaps.
+func (p *partition) unscanned(lane record.Lane, gaps []journal.Gap) int64 {
+	next, end := p.Frontier(lane).Offset, p.Log.End(lane)
+	if next >= end {
+		return 0
+	}
+	count := p.Unscanned(lane, end)
+	for _, gap := range gaps {
+		if gap.Stream == p.stream(lane) {
+			count -= max(min(gap.End, end)-max(gap.First, next), 0)
+		}
+	}
+	return count
+}
+
+// Count fills in the stats, other than Oldest. Slots that are not yet settled, and
+// so not covered by gaps, count as messages.
+func (v *View) Count(gaps []journal.Gap) wire.SourceStats {
+	var stats wire.SourceStats
+	lanes := v.lanes()
+	for _, p := range v.parts {
+		counts := p.Counts()
+		stats.Depth, stats.Leased, stats.Expired = stats.Depth+counts.Total, stats.Leased+counts.Leased, stats.Expired+p.Expired
+		stats.Delayed, stats.Held = stats.Delayed+counts.Delayed, stats.Held+counts.Held+counts.Doomed
+		for _, lane := range lanes {
+			unscanned := p.unscanned(lane, gaps)
+			if stats.Depth += unscanned; lane == record.ScheduledLane {
+				stats.Delayed += unscanned
+			}
+		}
+	}
+	return stats
+}
+
+// Oldest is the age of the oldest message that is ready or leased.
+func (v *View) Oldest() (wire.Seconds, error) {
+	oldest, lanes := v.now, v.lanes()
+	v.expect(0, lanes, 1<<62)
+	for _, p := range v.parts {
+		// The filter is left out, so that no blob is read. That errs upwards, as depth does.
+		unfiltered := *p.Editor
+		unfiltered.Rules.Filtered = false
+		for _, lane := range lanes {
+			if lane == record.ScheduledLane {
+				continue
+			}
+			work := cursor.CallWork
+			_, _, err := unfiltered.Walk(lane, 0, &work, func(pending cursor.Pending) (bool, error) {
+				if pending.State != cursor.Ready && pending.State != cursor.Leased {
+					return true, nil
+				}
+				stored, err := p.timeOf(pending)
+				oldest = min(oldest, stored)
+				return false, err
+			})
+			if err != nil {
+				return 0, err
+			}
+		}
+	}
+	return wire.Seconds(v.now-oldest) / 1000, nil
+}
+
+func (p *partition) timeOf(pending cursor.Pending) (int64, error) {
+	if pending.Aside {
+		m := p.message(pending)
+		if err := p.view.attachRows([]*Message{m}); err != nil {
+			return 0, err
+		}
+		return m.row.time, nil
+	}
+	frame, err := p.frameAt(pending.Lane, pending.Mark, 1)
+	if err != nil {
+		return 0, err
+	}
+	return frame.Entry.Time, nil
+}
