@@ -1,0 +1,130 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/millrace/millrace/pkg/auth"
+	"github.com/millrace/millrace/pkg/catalog"
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/source"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// Browse lists a source's messages without leasing them.
+func (b *Broker) Browse(ctx context.Context, caller auth.Caller, address wire.Address, request wire.BrowseRequest) (page wire.BrowseReply, err error) {
+	err = b.onSource(ctx, caller, address, toInspect, func(definition *catalog.Definition) error {
+		limit, err := pageLimit(request.Limit)
+		if err != nil {
+			return err
+		}
+		var reply *source.Reply
+		page.Next, err = b.browse(ctx, definition, request.State, request.After, func() func(*source.Message) bool {
+			reply = source.NewReply(definition, limit)
+			return reply.Add
+		})
+		if err == nil {
+			page.Messages = reply.Finish()
+		}
+		return err
+	})
+	return page, err
+}
+
+// Errors counts a stretch of a source's messages, the held ones unless another state is named, by their last error.
+func (b *Broker) Errors(ctx context.Context, caller auth.Caller, address wire.Address, request wire.BrowseRequest) (reply wire.ErrorsReply, err error) {
+	// So many errors of the greatest length fit a reply.
+	const maxErrors = 500
+	var counts map[string]int
+	err = b.onSource(ctx, caller, address, toInspect, func(definition *catalog.Definition) (err error) {
+		reply.Next, err = b.browse(ctx, definition, cmp.Or(request.State, wire.StateHeld), request.After, func() func(*source.Message) bool {
+			counts = map[string]int{}
+			return func(m *source.Message) bool {
+				if len(counts) == maxErrors {
+					return false
+				}
+				counts[m.LastError()]++
+				return true
+			}
+		})
+		return err
+	})
+	if err != nil {
+		return wire.ErrorsReply{}, err
+	}
+	for _, text := range slices.Sorted(maps.Keys(counts)) {
+		reply.Errors = append(reply.Errors, wire.ErrorCount{Error: text, Count: counts[text]})
+	}
+	slices.SortStableFunc(reply.Errors, func(a, b wire.ErrorCount) int { return b.Count - a.Count })
+	return reply, nil
+}
+
+// browse visits one call's worth of messages, and returns the token that goes on
+// from there. It calls start for a new visitor whenever it has to begin again.
+func (b *Broker) browse(ctx context.Context, definition *catalog.Definition, state wire.State, after string, start func() func(*source.Message) bool) (next string, err error) {
+	if !slices.Contains([]wire.State{"", wire.StateReady, wire.StateLeased, wire.StateDelayed, wire.StateHeld}, state) {
+		return "", invalid("state is %.50q: use ready, leased, delayed or held", state)
+	}
+	var from *record.Position
+	if after != "" {
+		packed, err := strconv.ParseUint(after, 16, 64)
+		if from = new(record.Unpack(packed)); err != nil || len(after) != 16 || int(from.Stream.Lane()) >= record.Lanes {
+			return "", invalid("after is %.50q: give the next of the page before", after)
+		}
+	}
+	b.catchUp(ctx, definition)
+	err = b.sources.Persist(ctx, func() error {
+		v, err := b.sources.View(ctx, definition)
+		if err != nil {
+			return err
+		}
+		rest, err := v.Browse(state, from, start())
+		if next = ""; rest != nil {
+			next = fmt.Sprintf("%016x", rest.Packed())
+		}
+		return err
+	})
+	return next, err
+}
+
+// Message returns one message by its id.
+func (b *Broker) Message(ctx context.Context, caller auth.Caller, address wire.Address, id string) (message wire.Received, err error) {
+	err = b.onSource(ctx, caller, address, toInspect, func(definition *catalog.Definition) error {
+		m, err := b.find(ctx, definition, id)
+		if err == nil {
+			reply := source.NewReply(definition, 1)
+			reply.Add(m)
+			message = reply.Finish()[0]
+		}
+		return err
+	})
+	return message, err
+}
+
+// find returns the loaded message with an id.
+func (b *Broker) find(ctx context.Context, definition *catalog.Definition, text string) (m *source.Message, err error) {
+	id, valid := record.ParseID(text)
+	if valid && id.Log == definition.Log && id.Stream.Partition() < definition.Destination.Partitions {
+		if id.Stream.Lane() == record.ScheduledLane {
+			b.catchUp(ctx, definition)
+		}
+		err = b.sources.Persist(ctx, func() error {
+			v, err := b.sources.View(ctx, definition, id.Stream.Partition())
+			if err != nil {
+				return err
+			}
+			if m, err = v.FindByID(id.Position); err != nil || m == nil {
+				return err
+			}
+			return m.Load()
+		})
+	}
+	if err == nil && (m == nil || m.Expired()) {
+		err = wire.Errorf(wire.CodeNotFound, "%s holds no message with the id %.50q: it may have been acked, skipped or dead-lettered, or have expired", definition.Address, text)
+	}
+	return m, err
+}

@@ -1,0 +1,79 @@
+package broker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/millrace/millrace/pkg/catalog"
+	"github.com/millrace/millrace/pkg/source"
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// measure counts a source's messages as exactly as bounded work allows: after
+// discarding what has expired, and settling holes so that gaps do not count.
+func (b *Broker) measure(ctx context.Context, definition *catalog.Definition, skimFilter bool) (v *source.View, stats wire.SourceStats, err error) {
+	const maxSteps = 3
+	err = b.sources.Persist(ctx, func() error {
+		for step := 1; ; step++ {
+			var outlook source.Outlook
+			if v, outlook, err = b.sources.Review(ctx, definition, skimFilter); err != nil {
+				return err
+			}
+			if stats = v.Count(nil); stats.Depth == 0 {
+				return nil
+			}
+			ledger, err := v.Reader().Settle(ctx)
+			if err != nil {
+				return err
+			}
+			stats = v.Count(ledger.Gaps)
+			head := v.Head()
+			// A promotion that was in flight has been counted at both of its ends.
+			unsure := outlook.More || ledger.Settled < head.Slot || head.Scheduling && ledger.Advanced
+			if stats.Depth == 0 || !unsure || step == maxSteps {
+				return nil
+			}
+		}
+	})
+	return v, stats, err
+}
+
+// catchUp does what time has made due, so that a look at a source shows what a get
+// would find. If that fails, the look shows the source as it is.
+func (b *Broker) catchUp(ctx context.Context, definition *catalog.Definition) {
+	b.doChores(ctx, definition, source.Show)
+}
+
+// doChores is for a call whose outcome does not depend on them.
+func (b *Broker) doChores(ctx context.Context, definition *catalog.Definition, effort source.Effort) {
+	if _, err := b.sources.Chores(ctx, definition, effort); err != nil && !errors.Is(err, source.ErrRedefined) {
+		b.logger.WarnContext(ctx, "moving held or delayed messages failed", "source", definition.Address.String(), "error", err)
+	}
+}
+
+func (b *Broker) stats(ctx context.Context, definition *catalog.Definition) (stats wire.SourceStats, err error) {
+	err = b.sources.Persist(ctx, func() error {
+		v, err := b.sources.View(ctx, definition)
+		if err != nil {
+			return err
+		}
+		if stats = v.Count(nil); stats.Depth == 0 {
+			return nil
+		}
+		if stats.Delayed > 0 {
+			b.catchUp(ctx, definition)
+		}
+		v, exact, err := b.measure(ctx, definition, false)
+		if err == nil {
+			stats = exact
+			stats.Oldest, err = v.Oldest()
+		}
+		// A damaged or full store is when an operator most needs to see the counts.
+		if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrFull) {
+			return nil
+		}
+		return err
+	})
+	return stats, err
+}

@@ -1,0 +1,162 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/millrace/millrace/pkg/auth"
+	"github.com/millrace/millrace/pkg/catalog"
+	"github.com/millrace/millrace/pkg/journal"
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/source"
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// What concurrent puts may add up to in one entry. These keep its row, and its
+// transaction with their idempotency rows, well within DynamoDB's limits.
+const (
+	maxMergedBytes    = 8 << 20
+	maxMergedMessages = 8000
+	maxMergedPieces   = 1024
+	maxMergedClaims   = 99
+)
+
+var errInterrupted = errors.New("the call that led this one's commit failed")
+
+// put is one call's part in an entry.
+type put struct {
+	destination *catalog.Definition
+	batch       *journal.Encoded
+	claim       *claim
+
+	placed placed
+	err    error
+}
+
+// Put stores messages, all or none. It keeps no reference to the request's bytes.
+func (b *Broker) Put(ctx context.Context, caller auth.Caller, destination wire.Address, request wire.PutRequest) (wire.PutReply, error) {
+	if err := cmp.Or(allowDestination(caller, destination), checkLoad(request.Messages), checkIdempotencyKey(request.IdempotencyKey)); err != nil {
+		return wire.PutReply{}, err
+	}
+	var p *put
+	err := b.with(ctx, destination, func(definition *catalog.Definition) (err error) {
+		p = &put{destination: definition, err: errInterrupted}
+		if request.IdempotencyKey != "" {
+			content := newFingerprint()
+			content.messages(request.Messages)
+			p.claim = newClaim(definition.Log, request.IdempotencyKey, content.sum(), definition.Destination.Dedup)
+		}
+		if p.batch, err = b.compose(definition, request.Messages); err != nil {
+			// Settings may have tightened since a first try that succeeded.
+			return b.unlessRepeated(ctx, p, err)
+		}
+		b.puts.Do(ctx, definition.Log, p, b.commitPuts)
+		return p.err
+	})
+	if err != nil {
+		return wire.PutReply{}, b.explainAtomic(ctx, err)
+	}
+	return p.placed.reply(), nil
+}
+
+// mergeable is how many of the waiting puts go into the next entry.
+func mergeable(waiting []*put) int {
+	first := waiting[0].destination
+	streams := first.Destination.Partitions
+	if first.Address.IsQueue() {
+		streams *= record.Lanes
+	}
+	var bytes, messages, pieces int
+	var claims []store.Key
+	for i, p := range waiting {
+		for _, piece := range p.batch.Pieces() {
+			bytes, pieces = bytes+piece.Frame.Size(), pieces+1
+		}
+		messages += p.batch.Len()
+		fits := bytes <= maxMergedBytes && messages <= maxMergedMessages && pieces <= maxMergedPieces && min(pieces, streams) <= journal.MaxStreams
+		if p.claim != nil {
+			fits, claims = fits && len(claims) < maxMergedClaims && !slices.Contains(claims, p.claim.key), append(claims, p.claim.key)
+		}
+		if i > 0 && (!fits || p.destination.Revision != first.Revision) {
+			return i
+		}
+	}
+	return len(waiting)
+}
+
+// commitPuts writes concurrent puts as one entry, and gives each its outcome.
+func (b *Broker) commitPuts(ctx context.Context, puts []*put) {
+	err := errClaimed
+	for errors.Is(err, errClaimed) {
+		if puts, err = b.answerRepeats(ctx, puts); err == nil && len(puts) > 0 {
+			err = b.appendPuts(ctx, puts)
+		}
+	}
+	for _, p := range puts {
+		switch {
+		case wire.CodeOf(err) != wire.CodeQueueFull:
+			p.err = err
+		case len(puts) > 1:
+			b.commitPuts(ctx, []*put{p})
+		default:
+			// The queue may be full of this very put's first try.
+			p.err = b.unlessRepeated(ctx, p, err)
+		}
+	}
+}
+
+// unlessRepeated returns a put's refusal, unless the put is a repeat.
+func (b *Broker) unlessRepeated(ctx context.Context, p *put, refusal error) error {
+	fresh, err := b.answerRepeats(ctx, []*put{p})
+	if err != nil || len(fresh) > 0 {
+		return cmp.Or(err, refusal)
+	}
+	return p.err
+}
+
+// answerRepeats gives the puts that are repeats their outcome, and returns the others.
+func (b *Broker) answerRepeats(ctx context.Context, puts []*put) (fresh []*put, err error) {
+	var claims []*claim
+	for _, p := range puts {
+		if p.claim != nil {
+			claims = append(claims, p.claim)
+		}
+	}
+	if err := b.lookUpClaims(ctx, claims...); err != nil {
+		return puts, err
+	}
+	for _, p := range puts {
+		if p.claim == nil || !p.claim.repeated {
+			fresh = append(fresh, p)
+			continue
+		}
+		// The record outlives its destination, whose name may be another's by now.
+		if _, p.err = b.currentHead(ctx, p.destination); p.err == nil {
+			if p.err = p.claim.refusal(); p.err == nil {
+				p.placed = p.claim.earlier[0]
+			}
+		}
+	}
+	return fresh, nil
+}
+
+func (b *Broker) appendPuts(ctx context.Context, puts []*put) error {
+	load := shipment{destination: puts[0].destination}
+	for _, p := range puts {
+		load.batches = append(load.batches, p.batch)
+	}
+	return b.ship(ctx, []shipment{load}, source.Edit{Also: func(clashed bool) (claims []store.Write, err error) {
+		if clashed {
+			return nil, errClaimed
+		}
+		for _, p := range puts {
+			if p.placed = placedIn(p.destination, p.batch); p.claim != nil && p.claim.window > 0 {
+				claims = append(claims, b.writeClaim(p.claim, p.placed))
+			}
+		}
+		return claims, nil
+	}})
+}

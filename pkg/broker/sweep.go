@@ -1,0 +1,153 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/pkg/journal"
+	"github.com/millrace/millrace/pkg/source"
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/timer"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+const (
+	sweepPage      = 50
+	sweepInterval  = time.Second
+	failedInterval = 5 * time.Second
+)
+
+// sweepPlace is how far this process's passes have got through the active logs.
+type sweepPlace struct {
+	mu    sync.Mutex
+	after string
+	// unfinished tells that an earlier page left work, which calls for another lap.
+	unfinished bool
+}
+
+// RunUpkeep sweeps until ctx is done.
+func (b *Broker) RunUpkeep(ctx context.Context) {
+	for ctx.Err() == nil {
+		more, err := b.Sweep(ctx)
+		if err != nil && ctx.Err() == nil {
+			b.logger.WarnContext(ctx, "upkeep failed, and will be tried again", "error", err)
+		}
+		switch {
+		case more:
+		case err != nil:
+			b.world.Wait(ctx, nil, failedInterval)
+		default:
+			b.world.Wait(ctx, nil, sweepInterval)
+		}
+	}
+}
+
+// Sweep makes one bounded pass over the due work, and reports whether another
+// should follow at once. Any number of processes may sweep. A fault in one log
+// does not stop the others, and nothing that users see depends on when it runs.
+func (b *Broker) Sweep(ctx context.Context) (more bool, err error) {
+	b.sweep.mu.Lock()
+	after := b.sweep.after
+	b.sweep.mu.Unlock()
+	work, err := timer.Due(ctx, b.store, b.now(), after, sweepPage)
+	if err != nil {
+		return false, err
+	}
+
+	var faults []error
+	note := func(again bool, err error) {
+		if err != nil && !source.Overtaken(err) {
+			faults = append(faults, err)
+		}
+		more = more || again && err == nil
+	}
+	for _, task := range work.Tasks {
+		note(b.runTask(ctx, task))
+	}
+	for _, active := range work.Logs {
+		note(b.visit(ctx, active))
+	}
+
+	b.sweep.mu.Lock()
+	defer b.sweep.mu.Unlock()
+	more = more || b.sweep.unfinished
+	b.sweep.after, b.sweep.unfinished = work.NextLogs, more && work.NextLogs != ""
+	return more || work.NextLogs != "", errors.Join(faults...)
+}
+
+// runTask reports whether another pass should follow, for this task or for what it woke.
+func (b *Broker) runTask(ctx context.Context, task timer.DueTask) (bool, error) {
+	var err error
+	switch task.Kind {
+	case timer.WakeLog:
+		var head journal.Head
+		if head, err = b.journal.Head(ctx, task.ID); err == nil {
+			_, err = b.journal.Rearm(ctx, head)
+		}
+	case timer.DropSource:
+		err = b.sources.Drop(ctx, task.ID)
+	default:
+		var left bool
+		if left, err = b.sources.DropGeneration(ctx, task.ID, task.Partition, task.Generation); left {
+			return true, err
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, task.Remove(ctx, b.store)
+}
+
+// visit does a bounded amount of one log's upkeep, and reports whether more is left.
+func (b *Broker) visit(ctx context.Context, active timer.ActiveLog) (more bool, err error) {
+	head, err := b.journal.Head(ctx, active.Log)
+	if err != nil {
+		return false, err
+	}
+	if head.Gone {
+		return false, active.Remove(ctx, b.store)
+	}
+	address, err := wire.ParseAddress(head.Label)
+	if err != nil {
+		return false, err
+	}
+	if head.Dead {
+		more, err = b.bury(ctx, address, head)
+	} else {
+		more, err = b.tend(ctx, address, head, active.Listing)
+	}
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", address, err)
+	}
+	return more, nil
+}
+
+// bury takes one step in clearing a deleted queue or topic away. Its listing goes
+// on the visit after the last.
+func (b *Broker) bury(ctx context.Context, address wire.Address, head journal.Head) (bool, error) {
+	if err := b.forgetName(ctx, address, head.Log); err != nil {
+		return false, err
+	}
+	if address.IsQueue() {
+		if err := b.sources.Drop(ctx, head.Log); err != nil {
+			return false, err
+		}
+		return true, b.journal.Bury(ctx, head)
+	}
+	subscriptions, removals, err := b.catalog.Orphans(ctx, head.Log, address, sweepPage)
+	if err != nil {
+		return false, err
+	}
+	if len(subscriptions) == 0 {
+		return true, b.journal.Bury(ctx, head)
+	}
+	for _, id := range subscriptions {
+		if err := b.sources.Drop(ctx, id); err != nil {
+			return false, err
+		}
+	}
+	return true, store.ApplyEach(ctx, b.store, removals)
+}
