@@ -9,7 +9,8 @@ import (
 // sendAll sends parcels until none waits. One put at a time is what keeps the order.
 func (p *Producer) sendAll() {
 	for parcel := p.next(); parcel != nil; parcel = p.next() {
-		p.send(parcel.Messages, parcel.fates, p.stopped) // Only this goroutine sets stopped.
+		// The fates hold every error. Only this goroutine sets stopped.
+		_ = p.send(parcel.Messages, parcel.fates, p.stopped)
 		p.finish(parcel)
 	}
 }
