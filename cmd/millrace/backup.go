@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/millrace/millrace/pkg/broker"
 	"github.com/millrace/millrace/pkg/client"
@@ -25,14 +27,16 @@ func (c *backupCommand) Validate() error {
 }
 
 func (c *backupCommand) Run(ctx context.Context, console *console, remote *client.Client) error {
-	// Whatever else answers 200 at a mistaken URL must not replace a good backup.
-	if err := remote.Health(ctx); err != nil {
-		return err
-	}
 	var size int64
-	err := writeWhole(c.File, func(file io.Writer) (err error) {
-		size, err = remote.Backup(ctx, file)
-		return err
+	err := writeWhole(c.File, func(file *os.File) (err error) {
+		if size, err = remote.Backup(ctx, file); err != nil {
+			return err
+		}
+		// A proxy can end a broken stream cleanly, and any web server can answer 200.
+		if err := embedded.CheckBackup(io.NewSectionReader(file, 0, size)); err != nil {
+			return fmt.Errorf("what came is no whole backup, so %s is untouched: %w", c.File, err)
+		}
+		return nil
 	})
 	if err != nil {
 		return err
@@ -61,7 +65,7 @@ type verifyCommand struct{ storageFlags }
 
 func (c *verifyCommand) Run(ctx context.Context, console *console) (err error) {
 	// Opening a directory that holds no store would make one, and find it sound.
-	if entries, _ := os.ReadDir(c.dir()); !c.onAWS() && len(entries) == 0 {
+	if _, err := os.Stat(filepath.Join(c.dir(), "FORMAT")); !c.onAWS() && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no store in %s: name a broker's data directory with --data", c.dir())
 	}
 	storage, err := c.open(ctx, slog.New(slog.NewTextHandler(console.errors, &slog.HandlerOptions{Level: slog.LevelWarn})))

@@ -6,8 +6,6 @@ import (
 	"reflect"
 
 	"github.com/alecthomas/kong"
-
-	"github.com/millrace/millrace/pkg/client"
 )
 
 // The exit statuses.
@@ -66,7 +64,7 @@ func run(ctx context.Context, args []string, console *console) int {
 		kong.KindMapper(reflect.String, kong.MapperFunc(exactString)),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(console),
-		kong.BindToProvider(func() (*client.Client, error) { return grammar.connect() }),
+		kong.BindToProvider(grammar.connect),
 	)
 	if len(args) == 0 {
 		args = []string{"--help"}

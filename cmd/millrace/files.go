@@ -65,7 +65,7 @@ func withoutMark(in io.Reader) io.Reader {
 
 // writeWhole makes path a durable file that only its owner can read. If fill
 // fails, or the process dies, path is left as it was.
-func writeWhole(path string, fill func(io.Writer) error) error {
+func writeWhole(path string, fill func(*os.File) error) error {
 	// Renaming over a device or a pipe would replace it.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file: name one", path)

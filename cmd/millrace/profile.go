@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -66,7 +65,7 @@ func saveLogin(path string, mint func() (url, secret string, err error)) (url st
 		return "", err
 	}
 	var minted profile
-	err = writeWhole(path, func(file io.Writer) (err error) {
+	err = writeWhole(path, func(file *os.File) (err error) {
 		if minted.URL, minted.Key, err = mint(); err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func (f *messageFlags) template() (wire.Message, error) {
 
 type putCommand struct {
 	Destination destination `arg:"" help:"A queue's name, or topics/NAME."`
-	Bodies      []string    `arg:"" optional:"" name:"body" help:"One message each, all stored or none. Write -- before one that starts with a hyphen."`
+	Bodies      []string    `arg:"" optional:"" name:"body" help:"One message each, all stored or none. Write -- before the first if any starts with a hyphen."`
 	File        string      `placeholder:"FILE" help:"Put this file's exact bytes as one message; - is standard input."`
 	Lines       bool        `help:"Put each line of standard input, or of --file, as a message."`
 	messageFlags

@@ -3,7 +3,9 @@ package main
 import (
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/millrace/millrace/pkg/wire"
@@ -20,11 +22,28 @@ func remedy(err error) string {
 		return " (start one with `millrace serve`, or name another with --url or MILLRACE_URL)"
 	case code == wire.CodeUnauthorized:
 		return " (set MILLRACE_KEY to a key's secret, or run `millrace login --stack NAME`)"
+	case code == wire.CodeNotFound:
+		return howToCreate(err)
 	case code == wire.CodeNotEmpty:
 		return " (--force deletes it with its messages)"
 	case code == "" && errors.Is(err, syscall.EPIPE):
 		return " (the reader went away; whatever was not written out is still in the broker)"
 	default:
 		return ""
+	}
+}
+
+// howToCreate gives the command for the PUT that a broker's 404 recommends.
+func howToCreate(err error) string {
+	_, path, _ := strings.Cut(err.Error(), "PUT /v1/")
+	switch address, unnamed := wire.ParseAddress(path); {
+	case unnamed != nil:
+		return ""
+	case address.IsQueue():
+		return fmt.Sprintf(" (here, `millrace queue create %s`; a topic is written topics/%[1]s)", address.Queue)
+	case address.IsSubscription():
+		return fmt.Sprintf(" (here, `millrace subscribe %s %s`)", address.Topic, address.Subscription)
+	default:
+		return fmt.Sprintf(" (here, `millrace topic create %s`)", address.Topic)
 	}
 }
