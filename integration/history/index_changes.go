@@ -12,7 +12,10 @@ func (c *checker) indexSettlements(call *Call) {
 		for _, receipt := range receipts {
 			if lease := c.byReceipt[receipt]; lease != nil {
 				isStale := slices.Contains(stale, receipt)
-				file(lease, settlement{span: call.span(), call: call, stale: isStale, accepted: call.Outcome == Done && !isStale})
+				file(lease, settlement{
+					span: call.span(), call: call, stale: isStale, accepted: call.Outcome == Done && !isStale,
+					void: lease.successor(call.span()) != nil,
+				})
 			}
 		}
 	}
@@ -40,7 +43,9 @@ func (c *checker) indexSettlements(call *Call) {
 
 func (s *sighting) addAck(ack settlement) {
 	s.acks = append(s.acks, ack)
-	if !ack.stale && s.successor(ack.span) == nil {
+	// An ack that took effect reads as stale if the source is replaced before the reply.
+	replaced := s.at.mayJumpBetween(ack.span, ack.span) || anyCallBetween(s.at.deletes, ack.span, ack.span)
+	if !ack.void && (!ack.stale || replaced) {
 		s.track.removals = append(s.track.removals,
 			&removal{span: ack.span, call: ack.call, at: s.at, id: s.ID, via: s, certain: ack.accepted})
 	}
@@ -136,11 +141,11 @@ func (c *checker) eachPossibleResident(at *source, now span, visit func(*track))
 // indexSweeping files the calls that clear many messages at once: jumps and forced deletes.
 func (c *checker) indexSweeping(s *source) {
 	for _, j := range s.jumps {
-		for _, t := range s.tracks {
+		c.eachPossibleResident(s, j.span, func(t *track) {
 			if !j.keeps(t.message) {
 				t.removals = append(t.removals, &removal{span: j.span, call: j.call, at: s})
 			}
-		}
+		})
 	}
 	for _, call := range s.deletes {
 		// A subscription need not take what is put while it is being deleted, or after.

@@ -61,7 +61,8 @@ func (c *checker) indexGet(call *Call, get *Get) {
 	slow := c.mayHavePassed(lease, call.span(), call.span())
 	overtaken := s.mayJumpBetween(call.span(), call.span())
 	if call.Outcome == Unknown || call.Outcome == Done && (slow || overtaken) {
-		s.blind = append(s.blind, blindGet{call.span(), call, lease})
+		during := call.span()
+		s.blind = append(s.blind, blindGet{during, call, lease, 1 + int((during.to.At-during.from.At+c.drift)/lease)})
 	}
 }
 
@@ -80,15 +81,20 @@ func (c *checker) sightAll(call *Call, during span, at *source, messages []wire.
 		}
 		c.name(at, got.ID, t, call)
 		seen := &sighting{span: during, Received: got, call: call, track: t, at: at}
-		if first := c.byReceipt[got.Receipt]; first != nil {
-			if first.track != t || first.from != during.from || first.call == call {
-				c.report(RuleOneHolder, fmt.Sprintf("the receipt of %s was handed out twice", t), first.call, call)
-			}
+		// A repeat under one key shows the same lease again or, after a lapse, may
+		// win a new one with the same receipt.
+		first := c.byReceipt[got.Receipt]
+		if first != nil && (first.track != t || first.from != during.from || first.call == call) {
+			c.report(RuleOneHolder, fmt.Sprintf("the receipt of %s was handed out twice", t), first.call, call)
+		}
+		if first != nil && first.LeaseExpiresAt.Equal(got.LeaseExpiresAt) {
 			continue
 		}
-		t.sightings = append(t.sightings, seen)
-		if seen.leased() {
-			c.byReceipt[got.Receipt], batch = seen, append(batch, seen)
+		if t.sightings = append(t.sightings, seen); seen.leased() {
+			batch = append(batch, seen)
+			if first == nil || got.Attempt >= first.Attempt {
+				c.byReceipt[got.Receipt] = seen
+			}
 		}
 	}
 	for _, seen := range batch {

@@ -70,6 +70,8 @@ type blindGet struct {
 	span
 	call  *Call
 	lease time.Duration
+	// attempts is how often it can have leased one message: anew after each lapse.
+	attempts int
 }
 
 type jump struct {
@@ -129,6 +131,9 @@ type settlement struct {
 	call *Call
 	// stale is true if the reply said so, and accepted if it did not.
 	stale, accepted bool
+	// void is true if it certainly changed nothing. A stale reply does not prove
+	// that: the receipt can have been used, and gone stale, within the call.
+	void bool
 	// length is an extension's lease or a nack's delay, at least and at most.
 	least, most time.Duration
 	hold        bool

@@ -15,7 +15,7 @@ func (c *checker) checkLeases(t *track) {
 			continue
 		}
 		for _, other := range t.sightings[:i] {
-			if other.leased() && (other.samePlace(lease) || !t.mayBeReplayed()) && c.overlap(other, lease) {
+			if other.leased() && other.Receipt != lease.Receipt && (other.samePlace(lease) || !t.mayBeReplayed()) && c.overlap(other, lease) {
 				c.report(RuleOneHolder, fmt.Sprintf("%s was leased twice at once", t), other.call, lease.call)
 			}
 		}

@@ -27,8 +27,7 @@ func (t *track) mostAttempts(at *source, now span) int {
 	}
 	for _, get := range at.blind {
 		if get.mayFallBetween(t.write.span, now) {
-			// It can lease a message anew each time that its lease lapses.
-			count += 1 + int((get.to.At-get.from.At)/get.lease)
+			count += get.attempts
 		}
 	}
 	return count
@@ -178,7 +177,7 @@ func (s *sighting) mayBeReleased(now span, except *Call) bool {
 			continue
 		}
 		for _, nack := range sibling.nacks {
-			if !nack.stale && nack.mayPrecede(now) && (nack.call != except || sibling != s) {
+			if !nack.void && nack.mayPrecede(now) && (nack.call != except || sibling != s) {
 				return true
 			}
 		}
@@ -194,7 +193,7 @@ func (c *checker) mayHaveLapsed(lease *sighting, now span) bool {
 		return true
 	}
 	return slices.ContainsFunc(lease.extends, func(e settlement) bool {
-		return !e.stale && e.mayPrecede(now) && c.mayHavePassed(e.least, e.span, now) && !replaced(e.span)
+		return !e.void && e.mayPrecede(now) && c.mayHavePassed(e.least, e.span, now) && !replaced(e.span)
 	})
 }
 
@@ -218,7 +217,7 @@ func (c *checker) free(t *track, get *Call) bool {
 func (c *checker) over(lease *sighting, now span) bool {
 	nacked := false
 	for _, nack := range lease.nacks {
-		if nack.stale || !nack.mayPrecede(now) {
+		if nack.void || !nack.mayPrecede(now) {
 			continue
 		}
 		if nack.hold || !c.hasPassed(nack.most, nack.span, now) {
@@ -227,7 +226,7 @@ func (c *checker) over(lease *sighting, now span) bool {
 		nacked = nacked || nack.accepted
 	}
 	return nacked || c.hasReached(lease.LeaseExpiresAt, now) && !slices.ContainsFunc(lease.extends, func(e settlement) bool {
-		return !e.stale && e.mayPrecede(now) && !c.hasPassed(e.most, e.span, now)
+		return !e.void && e.mayPrecede(now) && !c.hasPassed(e.most, e.span, now)
 	})
 }
 

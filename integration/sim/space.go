@@ -1,0 +1,78 @@
+package sim
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"github.com/millrace/millrace/pkg/store"
+)
+
+// This file holds all that the simulation knows of the engine's rows.
+
+func isHead(key store.Key) bool   { return strings.HasPrefix(key.Partition, "l/") && key.Sort == "s" }
+func isEntry(key store.Key) bool  { return strings.HasPrefix(key.Partition, "e/") }
+func isCursor(key store.Key) bool { return strings.HasPrefix(key.Partition, "c/") }
+func isVoid(row store.Row) bool   { return isEntry(row.Key) && string(row.Value) == "\x00" }
+
+// ownerOf is the log or source that a row's partition, or a blob's name, belongs to.
+func ownerOf(path string) (kind, owner string) {
+	kind, rest, _ := strings.Cut(path, "/")
+	owner, _, _ = strings.Cut(rest, "/")
+	return kind, owner
+}
+
+func (r *run) noteNamedBlobs(commit store.Commit) {
+	for _, write := range commit {
+		if !isEntry(write.Row.Key) {
+			continue
+		}
+		for name, named := range r.blobs {
+			r.blobs[name] = named || bytes.Contains(write.Row.Value, []byte(name))
+		}
+	}
+}
+
+// checkSpace requires sweeps alone to give back what the named queue took. With
+// no name that goes for every source, and the sweep must then come to rest.
+func (c *client) checkSpace(queue string) {
+	var left []string
+	for _, pause := range []time.Duration{0, 2*c.plan.skew + 2*time.Second, time.Second, time.Second, time.Minute, time.Second, time.Second, time.Second} {
+		c.sleep(pause)
+		c.mustSweep()
+		if left = c.leftovers(queue); len(left) == 0 {
+			return
+		}
+	}
+	c.failf("sweeps left %d rows and blobs behind, such as %q", len(left), left[:min(len(left), 3)])
+}
+
+func (r *run) leftovers(queue string) (left []string) {
+	rows, kept := r.memory.Rows(), map[string]bool{}
+	for _, row := range rows {
+		if label := string(row.Value); isHead(row.Key) {
+			_, log := ownerOf(row.Key.Partition)
+			kept[log] = strings.HasPrefix(label, "topics/") || queue != "" && label != "queues/"+queue
+		}
+	}
+	// A fault can orphan a blob or a row of the correlation index, which nothing collects.
+	faultless := r.result.Faults == 0
+	for _, row := range rows {
+		kind, owner := ownerOf(row.Key.Partition)
+		keep, isLog := kept[owner]
+		if keep || queue != "" && !isLog {
+			continue
+		}
+		if isEntry(row.Key) && !isVoid(row) || kind == "side" || kind == "active" || kind == "x" && faultless {
+			left = append(left, row.Key.String())
+		}
+	}
+	blobs, _ := r.memory.ListBlobs(direct, "", "", len(r.blobs))
+	for _, blob := range blobs {
+		_, owner := ownerOf(blob.Name)
+		if keep, isLog := kept[owner]; !keep && (isLog || queue == "") && (r.blobs[blob.Name] || faultless) {
+			left = append(left, blob.Name)
+		}
+	}
+	return left
+}

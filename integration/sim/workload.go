@@ -1,0 +1,191 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/millrace/millrace/integration/history"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// stock is what clients have made and learned, and share.
+type stock struct {
+	bodies, tokens int
+	// putKeys are the idempotency keys that puts have used.
+	putKeys []string
+	// known are messages whose ids a reply has shown.
+	known []knownMessage
+}
+
+type knownMessage struct {
+	source wire.Address
+	id     string
+}
+
+const colourAttribute = "colour"
+
+var colours = []string{"red", "green", "blue"}
+
+// noise pads bodies so that they cannot be compressed.
+var noise = func() []byte {
+	data := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}()
+
+// work runs the plan's clients until each has had its rounds.
+func (r *run) work() {
+	var bodies []func()
+	working := 0
+	hire := func(role string, count, rounds int, turnOf func(*client) func()) {
+		for n := range count {
+			c := r.newClient(fmt.Sprint(role, n))
+			turn := turnOf(c)
+			working++
+			bodies = append(bodies, func() {
+				for range rounds {
+					c.pause()
+					turn()
+				}
+				working--
+			})
+		}
+	}
+	p := r.plan
+	hire("producer", p.producers, p.rounds, func(c *client) func() { return c.produce })
+	hire("consumer", p.consumers, p.rounds*3/2, func(c *client) func() { return newConsumer(c).consume })
+	hire("operator", p.operators, p.rounds*3/2, func(c *client) func() { return c.operate })
+	for n := range p.sweepers {
+		c := r.newClient(fmt.Sprint("sweeper", n))
+		bodies = append(bodies, func() {
+			// It slows down as the run wears on, or a long freeze would be all sweeps.
+			for working > 0 {
+				c.sleep(c.upTo(max(2*p.pace, 200*time.Millisecond) + r.now/4))
+				_ = c.sweep()
+			}
+		})
+	}
+	r.together(bodies...)
+}
+
+func (r *run) token(prefix string) string {
+	r.tokens++
+	return prefix + strconv.Itoa(r.tokens)
+}
+
+// newBody starts with a word that no other body has.
+func (r *run) newBody(big bool) []byte {
+	r.bodies++
+	padding := r.IntN(24)
+	if big {
+		padding = r.between(8500, 12000)
+	}
+	from := r.IntN(len(noise) - padding)
+	body := strconv.AppendInt(append(make([]byte, 0, padding+8), 'm'), int64(r.bodies), 10)
+	return append(append(body, ' '), noise[from:from+padding]...)
+}
+
+func (r *run) anyKey() string { return "k" + strconv.Itoa(r.IntN(r.plan.keys)) }
+
+func (r *run) anyCorrelationID() string { return "c" + strconv.Itoa(r.IntN(4)) }
+
+func (r *run) newMessages(destination wire.Address) []wire.Message {
+	messages := make([]wire.Message, r.between(1, r.plan.batch))
+	for n := range messages {
+		messages[n] = r.newMessage(destination, n == 0 && r.chance(r.plan.uses.Big))
+	}
+	return messages
+}
+
+func (r *run) newMessage(destination wire.Address, big bool) wire.Message {
+	uses := &r.plan.uses
+	m := wire.Message{Content: wire.Content{Body: r.newBody(big)}}
+	if r.chance(uses.Keyed) {
+		m.Key = r.anyKey()
+	}
+	if r.chance(uses.Correlated) {
+		m.CorrelationID, m.ReplyTo, m.ContentType = r.anyCorrelationID(), "queues/replies", "text/plain"
+	}
+	if !destination.IsQueue() {
+		if r.chance(0.9) {
+			m.Attributes = map[string]string{colourAttribute: pick(r.dice, colours...)}
+		}
+		if m.Key == "" && r.chance(uses.Pinned) {
+			m.Partition = new(r.IntN(r.plan.topicPartitions))
+		}
+		return m
+	}
+	if r.chance(uses.Priority) {
+		m.Priority = new(pick(r.dice, 0, 4, 7, 9))
+	}
+	if r.chance(uses.Delay) {
+		if delay := r.span(10*time.Millisecond, seconds(longestDelay)).Round(time.Millisecond); r.chance(0.7) {
+			m.Delay = wire.SecondsOf(delay)
+		} else {
+			m.DeliverAt = epoch.Add(r.now + delay).Round(time.Millisecond)
+		}
+	}
+	if r.chance(uses.Expire) {
+		m.Expire = wire.SecondsOf(r.span(50*time.Millisecond, time.Minute).Round(time.Millisecond))
+	}
+	return m
+}
+
+func (c *client) produce() {
+	uses, destination := &c.plan.uses, pick(c.dice, c.plan.destinations...)
+	request := wire.PutRequest{Messages: c.newMessages(destination)}
+	switch {
+	case len(c.putKeys) > 0 && c.chance(uses.KeyReuse):
+		request.IdempotencyKey = pick(c.dice, c.putKeys...)
+	case c.chance(uses.Idempotent):
+		request.IdempotencyKey = c.token("p")
+		c.putKeys = append(c.putKeys, request.IdempotencyKey)
+	}
+	c.insist(request.IdempotencyKey, func(c *client) *history.Call {
+		put := &history.Put{Destination: destination, Request: request}
+		call := c.do(put)
+		if destination.IsQueue() && destination.Queue != unattendedName {
+			for _, stored := range put.Reply.Messages {
+				c.known = append(c.known, knownMessage{destination, stored.ID})
+			}
+			c.recreateIfMissing(call, destination)
+		}
+		return call
+	})
+}
+
+// insist makes a call. With an idempotency key it repeats one that fails, and
+// sometimes one that worked or is still running, as after a client's timeout.
+func (c *client) insist(key string, attempt func(*client) *history.Call) {
+	if key == "" {
+		attempt(c)
+		return
+	}
+	if c.chance(c.plan.uses.Repeat / 2) {
+		twin := c.newClient(c.name + "'")
+		c.together(func() { attempt(c) }, func() {
+			c.sleep(c.span(c.plan.latency/4, 100*c.plan.latency))
+			attempt(twin)
+		})
+		return
+	}
+	for range 4 {
+		if attempt(c).Outcome == history.Done && !c.chance(c.plan.uses.Repeat/2) {
+			return
+		}
+		c.sleep(c.span(c.plan.latency, c.plan.latency+c.plan.pace))
+	}
+}
+
+func (c *client) recreateIfMissing(call *history.Call, source wire.Address) {
+	if call.Error != nil && call.Error.Code == wire.CodeNotFound {
+		c.do(&history.Declare{Source: source, From: c.anyEnd()})
+	}
+}
+
+func (r *run) anyEnd() wire.Position {
+	earliest := r.chance(0.5)
+	return wire.Position{Earliest: earliest, Latest: !earliest}
+}
