@@ -35,6 +35,21 @@ func putEntry(t *testing.T, s *Store, n int, inline bool) error {
 	return store.Apply(t.Context(), s, store.Write{Row: entryRow(n, size), If: store.IfMissing()})
 }
 
+// putOnceThereIsRoom expects the space of blobs back at once. That of rows may
+// take some rounds of upkeep, in which Pebble may itself run out of room.
+func putOnceThereIsRoom(t *testing.T, s *Store, inline bool, put func() error) error {
+	t.Helper()
+	err := put()
+	for round := 0; inline && round < 20 && err != nil; round++ {
+		if err := s.tidy(true); !noSpace(err) {
+			must(t, err)
+		}
+		s.table.db.TestOnlyWaitForCleaning()
+		err = put()
+	}
+	return err
+}
+
 func TestFullDiskDrainsAndRecovers(t *testing.T) {
 	for how, fill := range fullDisks {
 		for _, inline := range []bool{false, true} {
@@ -68,18 +83,7 @@ func TestFullDiskDrainsAndRecovers(t *testing.T) {
 					must(t, s.DeleteBlobs(t.Context(), blobName(n)))
 				}
 				for n := range 50 {
-					err := putEntry(t, s, stored+1+n, inline)
-					// Pebble frees space over some rounds of upkeep, in which it may run out of room.
-					for round := 0; inline && round < 20 && errors.Is(err, store.ErrFull); round++ {
-						if err := s.tidy(true); !noSpace(err) {
-							must(t, err)
-						}
-						s.table.db.TestOnlyWaitForCleaning()
-						err = putEntry(t, s, stored+1+n, inline)
-					}
-					if err != nil {
-						t.Fatalf("put %d: %v\n%s\n%v", n, err, s.table.db.DebugString(), d.files(""))
-					}
+					must(t, putOnceThereIsRoom(t, s, inline, func() error { return putEntry(t, s, stored+1+n, inline) }))
 				}
 				if len(d.files(reserveName)) == 0 {
 					t.Error("the reserve was not restored")

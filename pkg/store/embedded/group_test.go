@@ -111,3 +111,23 @@ func TestCommitsOfOneCallMayNotShareARow(t *testing.T) {
 	must(t, outcomes[0])
 	wantError(t, outcomes[1], store.ErrLimit)
 }
+
+func TestSlowLoadDoesNotBringBackAnOldRow(t *testing.T) {
+	d := newDisk(smallDisk)
+	s := d.open(t)
+	for n := range 30 {
+		putRow(t, s, noisyRow("p", n, 2000))
+	}
+	must(t, s.Close())
+	s = d.open(t)
+	wantRow(t, s, noisyRow("p", 0, 2000)) // From here on, a load reads only its own block.
+
+	newer := noisyRow("p", 20, 10)
+	overtaken := make(chan error, 1)
+	d.beforeNextRead.Store(new(func() {
+		overtaken <- errors.Join(store.Apply(t.Context(), s, store.Write{Row: newer}), s.checkpoint())
+	}))
+	_, err := store.Get(t.Context(), s, newer.Key)
+	must(t, errors.Join(err, <-overtaken))
+	wantRow(t, s, newer)
+}

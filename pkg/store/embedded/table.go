@@ -36,8 +36,9 @@ type table struct {
 	cleanBytes int64
 	// epoch counts the checkpoints begun.
 	epoch uint64
-	// evictions changes when rows stop being dirty, which outdates earlier loads.
-	evictions uint64
+	// loading counts the loads of each key in progress. A row that changes during
+	// one stays dirty, so that it overrides what was loaded.
+	loading map[store.Key]int
 }
 
 // entry is a changed row. One that does not exist hides the row in Pebble.
@@ -61,6 +62,7 @@ func newTable(db *pebble.DB, options *pebble.Options) *table {
 		options: options,
 		dirty:   map[store.Key]*entry{},
 		order:   btree.NewG(treeDegree, func(a, b *entry) bool { return compareKeys(a.row.Key, b.row.Key) < 0 }),
+		loading: map[store.Key]int{},
 		clean:   map[store.Key]store.Row{},
 	}
 }
@@ -118,51 +120,66 @@ func lookupOf(key store.Key) lookup { return lookup{row: store.Row{Key: key}} }
 
 // lockWith takes the lock, with every lookup answered as of that moment.
 func (t *table) lockWith(lookups []lookup) {
-	var absent []*lookup
-	var evictions uint64
-	for first := true; ; first = false {
+	for i := range lookups {
+		lookups[i].loaded = false
+	}
+	var loads []*lookup
+	for {
 		t.mu.Lock()
-		current := !first && evictions == t.evictions
-		absent = absent[:0]
+		done := len(loads)
 		for i := range lookups {
-			if !t.answer(&lookups[i], current) {
-				absent = append(absent, &lookups[i])
+			if l := &lookups[i]; !t.answer(l) {
+				loads = append(loads, l)
+				t.loading[l.row.Key]++
 			}
 		}
-		if len(absent) == 0 {
-			return
+		if done == len(loads) {
+			break
 		}
-		evictions = t.evictions
 		t.mu.Unlock()
-		for _, l := range absent {
+		for _, l := range loads[done:] {
 			l.row, l.err = t.load(l.row.Key)
 			l.loaded = true
 		}
 	}
+	for _, l := range loads {
+		key := l.row.Key
+		if t.loading[key]--; t.loading[key] == 0 {
+			delete(t.loading, key)
+		}
+		if l.loaded && l.err == nil {
+			t.cache(l.row)
+		}
+	}
 }
 
-// answer reports false if the row must be loaded. Current says that an earlier load still holds.
-func (t *table) answer(l *lookup, current bool) bool {
+// answer reports false if the row must be loaded.
+func (t *table) answer(l *lookup) bool {
 	if e, ok := t.dirty[l.row.Key]; ok {
 		*l = lookup{row: e.row}
 		return true
 	}
-	if row, ok := t.clean[l.row.Key]; ok {
-		*l = lookup{row: row}
+	if l.loaded {
 		return true
 	}
-	if !l.loaded || !current {
-		return false
+	row, ok := t.clean[l.row.Key]
+	if ok {
+		*l = lookup{row: row}
 	}
-	if size := memorySize(l.row); l.err == nil && size <= maxCleanRow {
-		if t.cleanBytes > maxCleanBytes {
-			clear(t.clean) // Hot rows are back after one load each.
-			t.cleanBytes = 0
-		}
-		t.clean[l.row.Key] = l.row
-		t.cleanBytes += size
+	return ok
+}
+
+func (t *table) cache(row store.Row) {
+	size := memorySize(row)
+	if size > maxCleanRow {
+		return
 	}
-	return true
+	if t.cleanBytes > maxCleanBytes {
+		clear(t.clean) // Hot rows are back after one load each.
+		t.cleanBytes = 0
+	}
+	t.clean[row.Key] = row
+	t.cleanBytes += size
 }
 
 func (t *table) load(key store.Key) (store.Row, error) {
@@ -209,9 +226,8 @@ func (t *table) endCheckpoint(rows []store.Row) {
 	const rowsPerLock = 512
 	for some := range slices.Chunk(rows, rowsPerLock) {
 		t.mu.Lock()
-		t.evictions++
 		for _, row := range some {
-			if e := t.dirty[row.Key]; e.epoch < t.epoch {
+			if e := t.dirty[row.Key]; e.epoch < t.epoch && t.loading[row.Key] == 0 {
 				t.forget(e)
 			}
 		}
