@@ -8,7 +8,6 @@ import (
 	"github.com/millrace/millrace/pkg/catalog"
 	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
-	"github.com/millrace/millrace/pkg/source"
 	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/wire"
 )
@@ -149,13 +148,19 @@ func (b *Broker) create(ctx context.Context, d declaration, topic, dead *catalog
 	var rows []store.Row
 	switch {
 	case topic != nil:
-		starts, err := b.starts(ctx, draft, head, d.from)
+		// If a deletion of this name stopped half way, others may still be serving it.
+		if head.Revision < topic.Revision {
+			if err := b.journal.Revise(ctx, topic.Log, topic.Revision); err != nil {
+				return nil, err
+			}
+		}
+		starts, err := locate(ctx, draft, b.journal.Reader(head), d.from)
 		if err != nil {
 			return nil, err
 		}
 		rows = b.sources.Birth(draft, starts)
 	case d.address.IsQueue():
-		rows = b.sources.Birth(draft, source.Starts{})
+		rows = b.sources.Birth(draft, nil)
 		fallthrough
 	default:
 		rows = append(rows, b.journal.Birth(draft.ID, d.address.String())...)

@@ -29,8 +29,10 @@ func (b *Broker) measure(ctx context.Context, definition *catalog.Definition, sk
 			}
 			stats = v.Count(ledger.Gaps)
 			head := v.Head()
-			// A promotion that was in flight has been counted at both of its ends.
-			unsure := outlook.More || ledger.Settled < head.Slot || head.Scheduling && ledger.Advanced
+			// A promotion that was in flight has been counted at both of its ends, and a
+			// trim since the view may have dropped a gap that lies ahead in it.
+			unsure := outlook.More || ledger.Settled < head.Slot || head.Scheduling && ledger.Advanced ||
+				ledger.GapTotal > 0 && ledger.Trimmed > head.Trimmed
 			if stats.Depth == 0 || !unsure || step == maxSteps {
 				return nil
 			}

@@ -25,19 +25,14 @@ func (b *Broker) Seek(ctx context.Context, caller auth.Caller, address wire.Addr
 		if address.IsQueue() && !request.To.Latest {
 			return invalid(`a queue keeps no acknowledged messages, so it can only seek to "latest", which discards all that it holds: use a topic for replay`)
 		}
-		var starts source.Starts
-		err := b.sources.Persist(ctx, func() error {
-			head, err := b.currentHead(ctx, definition)
-			if err == nil {
-				starts, err = b.starts(ctx, definition, head, request.To)
-			}
-			return err
-		})
-		if err != nil {
+		partitions := slices.Sorted(maps.Keys(request.To.Offsets))
+		if err := checkPartitions(definition, partitions); err != nil {
 			return err
 		}
 		defer b.waiters.WakeAll(definition.Log)
-		return b.sources.Seek(ctx, definition, starts)
+		return b.sources.Seek(ctx, definition, partitions, func(reader *journal.Reader) (source.Starts, error) {
+			return locate(ctx, definition, reader, request.To)
+		})
 	})
 	if err == nil {
 		b.audit(ctx, caller, "sought", address.String())
@@ -45,43 +40,47 @@ func (b *Broker) Seek(ctx context.Context, caller auth.Caller, address wire.Addr
 	return err
 }
 
-// starts says where each stream starts at a position. Unless that says otherwise, it is the end.
-func (b *Broker) starts(ctx context.Context, definition *catalog.Definition, head journal.Head, position wire.Position) (source.Starts, error) {
-	reader, ends, slot := b.journal.Reader(head), head.Ends, head.Slot+1
-	if position.Earliest {
-		ends, slot = nil, 0
-	} else if !position.Time.IsZero() {
-		var err error
-		if ends, slot, err = reader.FindTime(ctx, millisUp(position.Time)); err != nil {
-			return source.Starts{}, err
+func checkPartitions(definition *catalog.Definition, partitions []int) error {
+	for _, partition := range partitions {
+		if err := catalog.Within("partition", partition, 0, definition.Destination.Partitions-1); err != nil {
+			return err
 		}
 	}
-	starts := source.Starts{Marks: map[record.Stream]cursor.Mark{}, Partitions: slices.Sorted(maps.Keys(position.Offsets))}
-	for partition := range definition.Destination.Partitions {
-		if len(position.Offsets) == 0 {
-			starts.Partitions = append(starts.Partitions, partition)
-		}
-		if definition.Address.IsSubscription() {
-			starts.Marks[record.StreamOf(partition, record.TopicLane)] = cursor.Mark{Slot: slot}
-		}
+	return nil
+}
+
+// locate says where each stream starts at a position. Unless that says otherwise, it is the end.
+func locate(ctx context.Context, definition *catalog.Definition, reader *journal.Reader, position wire.Position) (_ source.Starts, err error) {
+	head, partitions := reader.Head(), slices.Sorted(maps.Keys(position.Offsets))
+	ends, slot := head.Ends, head.Slot+1
+	switch {
+	case position.Earliest:
+		ends, slot = nil, 0
+	case !position.Time.IsZero():
+		ends, slot, err = reader.FindTime(ctx, millisUp(position.Time))
+	default:
+		err = checkPartitions(definition, partitions)
+	}
+	if err != nil {
+		return nil, err
+	}
+	starts := source.Starts{}
+	for partition := 0; partition < definition.Destination.Partitions && definition.Address.IsSubscription(); partition++ {
+		starts[record.StreamOf(partition, record.TopicLane)] = cursor.Mark{Slot: slot}
 	}
 	for _, end := range ends {
-		starts.Marks[end.Stream] = cursor.Mark{Offset: end.Offset, Slot: slot}
+		starts[end.Stream] = cursor.Mark{Offset: end.Offset, Slot: slot}
 	}
-
-	for _, partition := range slices.Sorted(maps.Keys(position.Offsets)) {
-		if err := catalog.Within("partition", partition, 0, definition.Destination.Partitions-1); err != nil {
-			return source.Starts{}, err
-		}
+	for _, partition := range partitions {
 		stream, offset := record.StreamOf(partition, record.TopicLane), position.Offsets[partition]
 		if end := head.Ends.Of(stream); offset < 0 || offset > end {
-			return source.Starts{}, invalid("partition %d has no offset %d: use one from 0 to %d", partition, offset, end)
+			return nil, invalid("partition %d has no offset %d: use one from 0 to %d", partition, offset, end)
 		}
 		place, err := reader.Find(ctx, stream, offset, 0, 1)
 		if err != nil {
-			return source.Starts{}, err
+			return nil, err
 		}
-		starts.Marks[stream] = cursor.Mark{Offset: place.Offset, Slot: place.Slot}
+		starts[stream] = cursor.Mark{Offset: place.Offset, Slot: place.Slot}
 	}
 	return starts, nil
 }

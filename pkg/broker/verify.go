@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/pkg/catalog"
 	"github.com/millrace/millrace/pkg/source"
 	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/timer"
 	"github.com/millrace/millrace/pkg/wire"
 )
 
@@ -40,7 +41,7 @@ func Verify(ctx context.Context, s store.Store) (Report, error) {
 			break
 		}
 	}
-	err = errors.Join(v.destinations(ctx, "queues", v.catalog.Queues), v.destinations(ctx, "topics", v.catalog.Topics))
+	err = errors.Join(v.note("the index of due work", timer.Verify(ctx, v.store)), v.destinations(ctx, "queues", v.catalog.Queues), v.destinations(ctx, "topics", v.catalog.Topics))
 	return v.report, err
 }
 
@@ -75,8 +76,25 @@ func (v *verifier) destinations(ctx context.Context, kind string, names func(con
 
 func (v *verifier) destination(ctx context.Context, definition *catalog.Definition) error {
 	head, err := v.journal.Head(ctx, definition.Log)
-	if err != nil || head.Dead {
+	if err != nil {
 		return err
+	}
+	if head.Dead && !head.Gone {
+		return nil
+	}
+	if _, err := v.journal.Ledger(ctx, definition.Log); head.Gone || source.Overtaken(err) {
+		// A log's rows outlast its name, so only a name that is still there counts.
+		current, err := v.catalog.Load(ctx, definition.Address)
+		if err == nil && current.ID == definition.ID {
+			return fmt.Errorf("%w: the sequencer or the ledger of its log is missing", store.ErrDamaged)
+		}
+		if wire.CodeOf(err) == wire.CodeNotFound {
+			return nil
+		}
+		return err
+	}
+	if head.Label != definition.Address.String() {
+		return fmt.Errorf("%w: its log is labelled %q", store.ErrDamaged, head.Label)
 	}
 	messages, err := v.journal.Verify(ctx, head, func(fault error) { _ = v.note(definition.Address.String(), fault) })
 	if v.report.Messages += messages; err != nil && !source.Overtaken(err) {

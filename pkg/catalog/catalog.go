@@ -36,11 +36,19 @@ type Definition struct {
 	Source      wire.SourceSettings      `json:"source,omitzero"`
 	Limits      wire.QueueLimits         `json:"limits,omitzero"`
 	Filter      wire.Filter              `json:"filter,omitzero"`
+	// Changed is the subscription whose change last raised a topic's revision.
+	Changed change `json:"changed,omitzero"`
 
 	version store.Version
 	// topic is set for a subscription.
 	topic    *Definition
 	loadedAt time.Time
+}
+
+// change is a subscription's row as a commit left it.
+type change struct {
+	Name    string        `json:"name"`
+	Version store.Version `json:"version"`
 }
 
 // Catalog reads and writes definitions.

@@ -29,7 +29,10 @@ func decode(row store.Row, topic *Definition, address wire.Address) (*Definition
 	if err := binfmt.OpenJSON(row.Value, definitionFormat, d); err != nil {
 		return nil, fmt.Errorf("settings of %s: %w", address, err)
 	}
-	d.place(topic)
+	// A read can see the topic's half of a commit before the subscription's.
+	if d.place(topic); topic != nil && topic.Changed.Name == address.Subscription && topic.Changed.Version != row.Version {
+		d.Revision--
+	}
 	return d, nil
 }
 
@@ -60,7 +63,9 @@ func (c *Catalog) Draft(topic *Definition, address wire.Address, dead *Definitio
 // neither it nor its topic has changed since it was read. It raises the revision,
 // which the caller must then give to the log.
 func (c *Catalog) Save(ctx context.Context, d *Definition) error {
-	d.Revision++
+	if d.Revision++; d.topic != nil {
+		d.Revision = d.topic.Revision + 1
+	}
 	write, err := c.put(d)
 	if err != nil {
 		return err
@@ -74,11 +79,12 @@ func (c *Catalog) Remove(ctx context.Context, d *Definition, others ...store.Wri
 	return c.commit(ctx, d, append(others, remove)...)
 }
 
+// commit makes writes, of which the last is to d.
 func (c *Catalog) commit(ctx context.Context, d *Definition, writes ...store.Write) error {
 	defer c.cache.Remove(d.Address)
 	if d.topic != nil {
 		topic := *d.topic
-		topic.Revision++
+		topic.Revision, topic.Changed = topic.Revision+1, change{d.Name(), writes[len(writes)-1].Row.Version}
 		write, err := c.put(&topic)
 		if err != nil {
 			return err

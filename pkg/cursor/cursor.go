@@ -45,7 +45,8 @@ type Cursor struct {
 	NextRecall, NextPromotion int64
 	// Pages holds the version of each page of the table. It is empty while the
 	// table is small enough to be stored with the rest.
-	Pages []uint64
+	Pages   []uint64
+	Written Written
 
 	lanes []*lane
 	table table

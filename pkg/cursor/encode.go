@@ -25,6 +25,7 @@ func (c *Cursor) Encode(version uint64) Stored {
 	for _, n := range []int64{c.Expired, c.Parked.Ready, c.Parked.Backoff, c.Parked.Held, c.Parked.Scheduled, c.NextRecall, c.NextPromotion} {
 		out.Int(n)
 	}
+	c.Written.encode(&out)
 	out.Count(len(c.lanes))
 	statuses := map[Status]int{}
 	for _, l := range c.lanes {
@@ -56,6 +57,7 @@ func Decode(root []byte) (*Cursor, error) {
 	for _, n := range []*int64{&c.Expired, &c.Parked.Ready, &c.Parked.Backoff, &c.Parked.Held, &c.Parked.Scheduled, &c.NextRecall, &c.NextPromotion} {
 		*n = in.Int()
 	}
+	c.Written = decodeWritten(&in)
 	var statuses []Status
 	c.lanes = make([]*lane, in.Below(record.Lanes+1))
 	for i := range c.lanes {
@@ -92,7 +94,10 @@ func (s *Span) encode(out *binfmt.Writer, previous *Span, statuses map[Status]in
 		s.Status.Encode(out)
 		statuses[s.Status] = len(statuses) + 1
 	}
-	out.Flags(s.Key != 0, s.Mixed, s.Aside)
+	out.Flags(s.Key != 0, s.Mixed, s.Aside, s.Correlation != 0)
+	if s.Correlation != 0 {
+		out.Fixed(s.Correlation)
+	}
 	if s.Key != 0 {
 		out.Fixed(s.Key)
 	}
@@ -110,8 +115,11 @@ func (s *Span) decode(in *binfmt.Reader, previous *Span, statuses *[]Status) {
 		number = len(*statuses)
 	}
 	s.Status = (*statuses)[number-1]
-	var keyed bool
-	if in.Flags(&keyed, &s.Mixed, &s.Aside); keyed {
+	var keyed, correlated bool
+	if in.Flags(&keyed, &s.Mixed, &s.Aside, &correlated); correlated {
+		s.Correlation = in.Fixed()
+	}
+	if keyed {
 		s.Key = in.Fixed()
 	}
 	if s.Aside {

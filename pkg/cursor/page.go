@@ -143,7 +143,9 @@ func (p *point) encode(out *binfmt.Writer) {
 	var previous int64
 	for _, pin := range p.pins {
 		out.Int(pin.offset - previous)
-		out.Flags(pin.due)
+		if out.Flags(pin.due, pin.correlation != 0); pin.correlation != 0 {
+			out.Fixed(pin.correlation)
+		}
 		previous = pin.offset
 	}
 }
@@ -160,7 +162,10 @@ func (p *point) decode(in *binfmt.Reader) {
 	var previous int64
 	for i := range p.pins {
 		p.pins[i].offset = previous + in.Int()
-		in.Flags(&p.pins[i].due)
+		var correlated bool
+		if in.Flags(&p.pins[i].due, &correlated); correlated {
+			p.pins[i].correlation = in.Fixed()
+		}
 		previous = p.pins[i].offset
 	}
 }

@@ -23,7 +23,8 @@ type Parked struct {
 	Lane   record.Lane
 	Offset int64
 	Status
-	Key uint64
+	// Key and Correlation are hashes.
+	Key, Correlation uint64
 	// Pin is the order key under which it blocks later messages, or zero.
 	Pin       uint64
 	Weight    int
@@ -108,7 +109,7 @@ func (e *Editor) Park(p *Parked) {
 	if p.Pin != 0 {
 		e.update(p.Lane, p.Pin, func(point *point) {
 			i, _ := point.pinAt(p.Offset)
-			point.pins = slices.Insert(point.pins, i, pin{offset: p.Offset, due: behind})
+			point.pins = slices.Insert(point.pins, i, pin{offset: p.Offset, due: behind, correlation: p.Correlation})
 		})
 	}
 	switch {
@@ -155,7 +156,7 @@ func (e *Editor) Restore(p *Parked) {
 	e.Unpark(p)
 	span := Span{
 		First: p.Offset, Count: 1, Status: p.Status, Key: p.Key,
-		Aside: true, Weight: p.Weight + record.ErrorWeight(p.Error), ExpiresAt: p.ExpiresAt,
+		Aside: true, Weight: p.Weight + record.ErrorWeight(p.Error), ExpiresAt: p.ExpiresAt, Correlation: p.Correlation,
 	}
 	span.Error = ""
 	e.age(&span.Status)
@@ -205,6 +206,27 @@ func (e *Editor) Unblocked(limit int, thorough bool) (lanes []record.Lane, offse
 	}
 	if len(offsets) == 0 && e.unblocked {
 		e.unblocked, e.changed = false, true
+	}
+	return lanes, offsets
+}
+
+// Correlated lists the ready messages with a correlation hash that have rows of their
+// own. They may have outlived their log entries, and so the log's index.
+func (c *Cursor) Correlated(hash uint64) (lanes []record.Lane, offsets []int64) {
+	for lane, span := range c.Spans() {
+		if span.Correlation == hash && span.State == Ready {
+			lanes, offsets = append(lanes, lane), append(offsets, span.First)
+		}
+	}
+	if c.Parked.Ready == 0 {
+		return lanes, offsets
+	}
+	for p := range c.table.points() {
+		for _, pin := range p.pins {
+			if pin.due && pin.correlation == hash {
+				lanes, offsets = append(lanes, p.lane), append(offsets, pin.offset)
+			}
+		}
 	}
 	return lanes, offsets
 }

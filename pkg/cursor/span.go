@@ -54,10 +54,11 @@ type Span struct {
 	Mixed bool
 
 	// Aside marks a single message that was parked, and still has its content, and
-	// perhaps its last error, in its row. Weight and ExpiresAt are copied from there.
-	Aside     bool
-	Weight    int
-	ExpiresAt int64
+	// perhaps its last error, in its row. The fields below are copied from there.
+	Aside       bool
+	Weight      int
+	ExpiresAt   int64
+	Correlation uint64
 }
 
 // End is the offset after the span's last.

@@ -50,7 +50,8 @@ type backlog struct {
 type pin struct {
 	offset int64
 	// due marks a message that waits only for the pins before it.
-	due bool
+	due         bool
+	correlation uint64
 }
 
 // stretch is offsets that the frontier or a backlog must pass over.

@@ -149,13 +149,15 @@ func (j *Journal) abandon(ctx context.Context, appends []*Append) {
 	}
 }
 
-// void is the commit that fills a hole. A slot at or below the trim mark looks
-// empty too, but is no hole, so the mark is checked with it.
-func (j *Journal) void(log uint64, slot int64) store.Commit {
-	return store.Commit{
-		{Row: store.Row{Key: entryKey(log, slot), Version: j.newVersion(), Value: []byte(voidValue)}, If: store.IfMissing()},
-		{Action: store.Check, Row: store.Row{Key: ledgerKey(log)}, If: store.Condition{Bounds: []store.Bound{{Name: trimmedCounter, Max: slot - 1}}}},
+// void is the commit that fills holes, given in order. A slot at or below the trim
+// mark looks empty too, but is no hole, so the mark is checked with them.
+func (j *Journal) void(log uint64, slots ...int64) store.Commit {
+	var commit store.Commit
+	for _, slot := range slots {
+		commit = append(commit, store.Write{Row: store.Row{Key: entryKey(log, slot), Version: j.newVersion(), Value: []byte(voidValue)}, If: store.IfMissing()})
 	}
+	untrimmed := store.Condition{Bounds: []store.Bound{{Name: trimmedCounter, Max: slots[0] - 1}}}
+	return append(commit, store.Write{Action: store.Check, Row: store.Row{Key: ledgerKey(log)}, If: untrimmed})
 }
 
 // remember caches what was just written, since this process may well read it next.

@@ -14,6 +14,8 @@ const (
 	holeGrace = time.Second
 	// maxFetch bounds the entries read in one round trip.
 	maxFetch = 500
+	// maxVoids is how many fit one commit.
+	maxVoids = 99
 )
 
 // Reader reads a log as far as one reading of its head. It serves a single call.
@@ -131,21 +133,18 @@ func (r *Reader) fill(ctx context.Context, holes []int64, reservedBefore int64) 
 		}
 	}
 
-	voids := make([]store.Commit, len(holes))
-	for i, slot := range holes {
-		voids[i] = j.void(r.head.Log, slot)
-	}
-	outcomes := j.store.Write(ctx, voids...)
-	if err := r.fetch(ctx, holes, 0); err != nil {
-		return err
-	}
-	for i, slot := range holes {
-		switch {
-		case filled(slot):
-		case outcomes[i] == nil || store.IsCondition(outcomes[i]):
-			return ErrMoved
-		default:
-			return outcomes[i]
+	for len(holes) > 0 {
+		some := holes[:min(len(holes), maxVoids)]
+		outcome := store.Apply(ctx, j.store, j.void(r.head.Log, some...)...)
+		if err := r.fetch(ctx, some, 0); err != nil {
+			return err
+		}
+		before := len(holes)
+		if holes = slices.DeleteFunc(holes, filled); len(holes) == before {
+			if outcome == nil || store.IsCondition(outcome) {
+				return ErrMoved
+			}
+			return outcome
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/millrace/millrace/pkg/binfmt"
@@ -11,7 +12,6 @@ import (
 	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/store"
-	"github.com/millrace/millrace/pkg/world"
 )
 
 const asideFormat = 1
@@ -80,6 +80,9 @@ func parseIndexEntry(key store.Key) (indexEntry, error) {
 
 // scanSide reads up to limit side rows of one kind, after the given rest of a key.
 func (p *partition) scanSide(kind, after string, limit int) ([]store.Row, error) {
+	if err := p.awaitWritten(); err != nil {
+		return nil, err
+	}
 	return store.Scan(p.view.ctx, p.view.Store, store.Range{Partition: p.side(), After: kind + after, Through: kind + "~", Limit: limit})
 }
 
@@ -89,6 +92,7 @@ func (a *aside) encode() []byte {
 	out.Int(a.Offset)
 	a.Encode(&out)
 	out.Fixed(a.Key)
+	out.Fixed(a.Correlation)
 	out.Fixed(a.Pin)
 	out.Count(a.Weight)
 	out.Int(a.ExpiresAt)
@@ -105,7 +109,7 @@ func decodeAside(row store.Row) (*aside, error) {
 	a := &aside{
 		Parked: cursor.Parked{
 			Lane: record.Lane(in.Below(record.Lanes)), Offset: in.Int(), Status: cursor.DecodeStatus(&in),
-			Key: in.Fixed(), Pin: in.Fixed(), Weight: int(in.Int()), ExpiresAt: in.Int(), IndexedAt: in.Int(),
+			Key: in.Fixed(), Correlation: in.Fixed(), Pin: in.Fixed(), Weight: int(in.Int()), ExpiresAt: in.Int(), IndexedAt: in.Int(),
 		},
 		time: in.Int(), blob: in.Text(), size: in.Int(), inline: in.Bytes(), version: row.Version,
 	}
@@ -115,8 +119,8 @@ func decodeAside(row store.Row) (*aside, error) {
 	return a, nil
 }
 
-// readAsides reads distinct message rows. A missing one is nil.
-func (s *Sources) readAsides(ctx context.Context, keys []store.Key) ([]*aside, error) {
+// fetchAsides reads distinct message rows. A missing one is nil.
+func (s *Sources) fetchAsides(ctx context.Context, keys []store.Key) ([]*aside, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -135,13 +139,20 @@ func (s *Sources) readAsides(ctx context.Context, keys []store.Key) ([]*aside, e
 	return rows, nil
 }
 
-// requireAsides is readAsides for rows that the cursor says exist.
-func (s *Sources) requireAsides(ctx context.Context, keys []store.Key) ([]*aside, error) {
-	rows, err := s.readAsides(ctx, keys)
-	for _, row := range rows {
-		if row == nil {
-			return nil, cursor.ErrOutdated
+// readAsides is for rows of the view's partitions, which it makes sure are as new as their cursors.
+func (v *View) readAsides(keys []store.Key) ([]*aside, error) {
+	for i := 0; i < len(v.parts) && len(keys) > 0; i++ {
+		if err := v.parts[i].awaitWritten(); err != nil {
+			return nil, err
 		}
+	}
+	return v.fetchAsides(v.ctx, keys)
+}
+
+// required is for rows that a cursor says exist.
+func required(rows []*aside, err error) ([]*aside, error) {
+	if slices.Contains(rows, nil) {
+		return nil, cursor.ErrOutdated
 	}
 	return rows, err
 }
@@ -169,7 +180,8 @@ func (s *Sources) content(ctx context.Context, a *aside) (record.Record, error) 
 
 // fill gives a row its content.
 func (p *partition) fill(a *aside, r *record.Record) (err error) {
-	a.Key, a.Weight, a.ExpiresAt = record.Hash(r.Key), r.Weight(), r.ExpiresAt
+	a.Key, a.Correlation = record.Hash(r.Key), record.Hash([]byte(r.CorrelationID))
+	a.Weight, a.ExpiresAt = r.Weight(), r.ExpiresAt
 	a.blob, a.inline = "", record.Single(r).Stored(p.view.Compress)
 	if a.size = int64(len(a.inline)); a.size > journal.InlineBytes {
 		if a.blob, err = p.view.Journal.PutBlob(p.view.ctx, p.side(), a.inline); err == nil {
@@ -185,8 +197,7 @@ const writesToPark = 3
 // park hands a message over to a row, in place of the old one if it had one.
 func (p *partition) park(a, old *aside) {
 	p.Park(&a.Parked)
-	version := store.Version(world.Tag(p.view.World))
-	write := store.Write{Row: store.Row{Key: p.messageKey(a.Lane, a.Offset), Version: version, Value: a.encode()}, If: store.IfMissing()}
+	write := store.Write{Row: store.Row{Key: p.messageKey(a.Lane, a.Offset), Value: a.encode()}, If: store.IfMissing()}
 	if old != nil {
 		write.If = store.IfVersion(old.version)
 		if old.IndexedAt != 0 && old.IndexedAt != a.IndexedAt {
@@ -198,7 +209,7 @@ func (p *partition) park(a, old *aside) {
 	}
 	p.writes = append(p.writes, write)
 	if a.IndexedAt != 0 {
-		p.writes = append(p.writes, store.Write{Row: store.Row{Key: p.indexKey(a.indexEntry()), Version: version}})
+		p.writes = append(p.writes, store.Write{Row: store.Row{Key: p.indexKey(a.indexEntry())}})
 	}
 }
 

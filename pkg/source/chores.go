@@ -161,7 +161,7 @@ func (p *partition) dropFinished(effort Effort) error {
 			keys = append(keys, p.messageKey(lane, span.First))
 		}
 	}
-	rows, err := p.view.requireAsides(p.view.ctx, keys)
+	rows, err := required(p.view.readAsides(keys))
 	for _, row := range rows {
 		p.Forget(row.Lane, row.Offset)
 		p.drop(row)
@@ -206,7 +206,7 @@ func (p *partition) recall(effort Effort) error {
 		for i, offset := range offsets {
 			keys[i] = p.messageKey(lanes[i], offset)
 		}
-		rows, err := p.view.requireAsides(p.view.ctx, keys)
+		rows, err := required(p.view.readAsides(keys))
 		for _, row := range rows {
 			p.Recall(&row.Parked)
 		}
@@ -248,7 +248,7 @@ func (p *partition) dueIn(index string, limit int) (entries []indexEntry, rows [
 		}
 		entries, keys = append(entries, entry), append(keys, p.messageKey(entry.lane, entry.offset))
 	}
-	if rows, err = p.view.requireAsides(p.view.ctx, keys); err != nil {
+	if rows, err = required(p.view.readAsides(keys)); err != nil {
 		return nil, nil, 0, err
 	}
 	for i, entry := range entries {

@@ -30,7 +30,7 @@ func (s *Sources) deliver(ctx context.Context, call *Call) error {
 	if err != nil {
 		return err
 	}
-	rows, err := s.requireAsides(ctx, keys)
+	rows, err := required(s.fetchAsides(ctx, keys))
 	if err != nil {
 		return err
 	}

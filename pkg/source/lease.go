@@ -10,9 +10,6 @@ import (
 	"github.com/millrace/millrace/pkg/store"
 )
 
-// maxMatches bounds the index rows that one get by correlation id looks at, beyond its Max.
-const maxMatches = 100
-
 // lease is consecutive leased messages, and where their content is.
 type lease struct {
 	record.Position
@@ -98,77 +95,6 @@ func (v *View) expect(first int, lanes []record.Lane, want int64) {
 		}
 		want -= waiting
 	}
-}
-
-// leaseCorrelated leases the ready messages that have a correlation id, whatever
-// is ahead of them. It reports whether there may be others that it did not reach.
-func (v *View) leaseCorrelated(want *Want, quota *cursor.Quota, finished *[]journal.Match) (more bool, err error) {
-	if !v.reader.Indexed() {
-		return true, nil
-	}
-	indexed, tail, cut, err := v.reader.Matches(v.ctx, record.Hash([]byte(want.CorrelationID)), want.Max+maxMatches+v.idle())
-	if err != nil {
-		return false, err
-	}
-	// Messages that were parked may have outlived their entries, and so the index.
-	var candidates []*Message
-	for _, p := range v.parts {
-		for lane, span := range p.Spans() {
-			if span.Aside && span.State == cursor.Ready {
-				candidates = append(candidates, p.message(cursor.Pending{Lane: lane, Mark: cursor.Mark{Offset: span.First}, Aside: true}))
-			}
-		}
-	}
-	if err := v.attachRows(candidates); err != nil {
-		return false, err
-	}
-	for i, match := range slices.Concat(indexed, tail) {
-		p := v.part(match.Stream.Partition())
-		pending, found, err := p.Lookup(match.Stream.Lane(), cursor.Mark{Offset: match.Offset, Slot: match.Slot})
-		switch {
-		case err != nil:
-			return false, err
-		case !found && i < len(indexed) && !slices.Contains(*finished, match):
-			*finished = append(*finished, match)
-		case found && !pending.Aside && pending.State == cursor.Ready:
-			candidates = append(candidates, p.message(pending))
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b *Message) int { return cmp.Compare(b.Stream.Lane(), a.Stream.Lane()) })
-
-	for _, m := range candidates {
-		if quota.Full() {
-			break
-		}
-		if err := m.Load(); err != nil {
-			return false, err
-		}
-		if m.Record.CorrelationID != want.CorrelationID {
-			continue
-		}
-		pending, _, err := m.part.Lookup(m.pending.Lane, m.pending.Mark)
-		if err == nil {
-			err = m.part.LeaseOne(pending, quota)
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return cut, nil
-}
-
-// idle counts the messages in spans, any of which may sit at the front of the index.
-func (v *View) idle() (messages int) {
-	for _, p := range v.parts {
-		for _, span := range p.Spans() {
-			messages += int(span.Count)
-		}
-	}
-	return messages
-}
-
-func (v *View) finished(entry *journal.Entry, match journal.Match) bool {
-	return v.part(match.Stream.Partition()).Finished(match.Stream.Lane(), match.Offset, entry.KeyAt(match.Position))
 }
 
 // leasesOf lists the live leases with a stamp, in the order of delivery.

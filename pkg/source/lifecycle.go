@@ -3,11 +3,11 @@ package source
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/pkg/catalog"
 	"github.com/millrace/millrace/pkg/cursor"
+	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/timer"
@@ -15,16 +15,12 @@ import (
 	"github.com/millrace/millrace/pkg/world"
 )
 
-// Starts says where the streams of some partitions start. A stream that is not
-// listed starts at its beginning.
-type Starts struct {
-	Partitions []int
-	Marks      map[record.Stream]cursor.Mark
-}
+// Starts says where streams start. One that is not listed starts at its beginning.
+type Starts map[record.Stream]cursor.Mark
 
 func (s Starts) apply(c *cursor.Cursor, partition int) {
 	for lane := range record.Lane(record.Lanes) {
-		if mark, listed := s.Marks[record.StreamOf(partition, lane)]; listed {
+		if mark, listed := s[record.StreamOf(partition, lane)]; listed {
 			c.StartAt(lane, mark)
 		}
 	}
@@ -42,26 +38,42 @@ func (s *Sources) Birth(source *catalog.Definition, starts Starts) []store.Row {
 	return rows
 }
 
-// Seek restarts the cursors of the given partitions, each in a commit of its own.
-func (s *Sources) Seek(ctx context.Context, source *catalog.Definition, starts Starts) error {
+// Seek restarts the cursors of the given partitions, or of all, each in a commit of
+// its own. Locate gets a log that is no older than the cursors, or "the end" could
+// lie behind them.
+func (s *Sources) Seek(ctx context.Context, source *catalog.Definition, partitions []int, locate func(*journal.Reader) (Starts, error)) error {
 	ctx = context.WithoutCancel(ctx)
 	s.turns.Lock(ctx, source.ID)
 	defer s.turns.Unlock(source.ID)
-	left := slices.Clone(starts.Partitions)
 	return s.Persist(ctx, func() error {
-		v, err := s.View(ctx, source, left...)
+		v, err := s.View(ctx, source, partitions...)
+		if err != nil {
+			return err
+		}
+		// A promotion moves a message from a cursor to the log, so it must show in one of them.
+		head, err := s.Journal.Head(ctx, source.Log)
+		if err != nil {
+			return err
+		}
+		starts, err := locate(s.Journal.Reader(head))
 		if err != nil {
 			return err
 		}
 		for _, p := range v.parts {
+			if err := p.awaitWritten(); err != nil {
+				return err
+			}
 			p.writes = s.leftovers(source.ID, p.number, p.Cursor)
 			p.Restart()
 			starts.apply(p.Cursor, p.number)
 		}
 		outcomes, err := v.commitEach()
+		if outcomes != nil {
+			partitions = nil
+		}
 		for i, outcome := range outcomes {
-			if outcome == nil {
-				left = slices.DeleteFunc(left, func(number int) bool { return number == v.parts[i].number })
+			if outcome != nil {
+				partitions = append(partitions, v.parts[i].number)
 			}
 		}
 		return err

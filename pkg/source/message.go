@@ -108,7 +108,7 @@ func (v *View) attachRows(messages []*Message) error {
 			keys, waiting = append(keys, m.part.messageKey(m.pending.Lane, m.Offset)), append(waiting, m)
 		}
 	}
-	rows, err := v.requireAsides(v.ctx, keys)
+	rows, err := required(v.readAsides(keys))
 	for i, row := range rows {
 		waiting[i].row, waiting[i].Error = row, cmp.Or(waiting[i].Error, row.Error)
 	}
@@ -155,7 +155,7 @@ func (v *View) Find(places ...Place) ([]*Message, error) {
 			messages[i] = p.message(pending)
 		}
 	}
-	rows, err := v.readAsides(v.ctx, keys)
+	rows, err := v.readAsides(keys)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/pkg/cursor"
 	"github.com/millrace/millrace/pkg/journal"
@@ -49,9 +50,48 @@ func (p *partition) room() int { return 96 - min(2*len(p.Pages)+2, cursor.MaxPag
 
 func (p *partition) dirty() bool { return p.Changed() || len(p.writes) > 0 }
 
+// awaitWritten makes sure that the whole of the commit which wrote the root can be
+// seen. It comes before any side row is relied on, and before the next commit,
+// which forgets the list.
+func (p *partition) awaitWritten() error {
+	v, written := p.view, p.Written
+	if len(written.Rows) == 0 {
+		return nil
+	}
+	if _, arrived := v.arrived.Get(written.Version); arrived {
+		return nil
+	}
+	keys := make([]store.Key, len(written.Rows))
+	for i, row := range written.Rows {
+		keys[i] = store.Key{Partition: p.side(), Sort: row.Sort}
+	}
+	result, err := v.Store.Read(v.ctx, store.Query{Keys: keys})
+	if err != nil {
+		return err
+	}
+	for i, row := range result.Rows {
+		if written.Rows[i].Deleted && row.Exists() || !written.Rows[i].Deleted && uint64(row.Version) != written.Version {
+			return cursor.ErrOutdated
+		}
+	}
+	v.arrived.Add(written.Version, struct{}{}, 0)
+	return nil
+}
+
 // commit ends the partition's edits and returns them, conditional on the version read.
 func (p *partition) commit() (store.Commit, error) {
+	if err := p.awaitWritten(); err != nil {
+		return nil, err
+	}
 	version := store.Version(world.Tag(p.view.World))
+	p.Written = cursor.Written{Version: uint64(version)}
+	for i := range p.writes {
+		if write := &p.writes[i]; write.Row.Key.Partition == p.side() {
+			write.Row.Version = version
+			p.Written.Rows = append(p.Written.Rows, cursor.WrittenRow{Sort: write.Row.Key.Sort, Deleted: write.Action == store.Delete})
+		}
+	}
+	slices.SortFunc(p.Written.Rows, func(a, b cursor.WrittenRow) int { return strings.Compare(a.Sort, b.Sort) })
 	p.stored = p.Encode(uint64(version))
 	if len(p.stored.Root) > maxRootBytes {
 		return nil, cursor.ErrFragmented
@@ -68,6 +108,13 @@ func (p *partition) commit() (store.Commit, error) {
 	return commit, nil
 }
 
+// fence is the write that leaves the cursor as it was read, under a new version.
+// After it, no commit that was worked out from that reading can land.
+func (p *partition) fence() store.Write {
+	row := store.Row{Key: cursorKey(p.view.source.ID, p.number), Version: store.Version(world.Tag(p.view.World)), Value: p.root}
+	return store.Write{Row: row, If: store.IfVersion(p.version)}
+}
+
 // conclude tidies up after the commit has had the given outcome, or was never sent.
 func (p *partition) conclude(outcome error, certain bool) {
 	v := p.view
@@ -76,6 +123,9 @@ func (p *partition) conclude(outcome error, certain bool) {
 			v.Journal.DiscardBlobs(v.ctx, p.newBlobs...)
 		}
 		return
+	}
+	if len(p.Written.Rows) > 0 {
+		v.arrived.Add(p.Written.Version, struct{}{}, 0)
 	}
 	for _, page := range p.stored.Pages {
 		if page.Value != nil {

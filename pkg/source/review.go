@@ -8,7 +8,6 @@ import (
 	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/store"
-	"github.com/millrace/millrace/pkg/world"
 )
 
 // Floor is the lowest offset of a stream that the source may still read from the log.
@@ -31,8 +30,7 @@ func (v *View) Fence() error {
 			open = open || v.source.Address.IsQueue() && p.unscanned(lane, nil) > 0
 		}
 		if open {
-			row := store.Row{Key: cursorKey(v.source.ID, p.number), Version: store.Version(world.Tag(v.World)), Value: p.root}
-			writes = append(writes, store.Write{Row: row, If: store.IfVersion(p.version)})
+			writes = append(writes, p.fence())
 		}
 	}
 	return store.ApplyEach(v.ctx, v.Store, writes)

@@ -14,8 +14,12 @@ import (
 	"github.com/millrace/millrace/pkg/world"
 )
 
-// maxRoundCalls bounds the calls that share one commit.
-const maxRoundCalls = 256
+const (
+	// maxRoundCalls bounds the calls that share one commit.
+	maxRoundCalls = 256
+	// maxFaults bounds the lost replies that one round gets over.
+	maxFaults = 6
+)
 
 var errInterrupted = errors.New("the call that led this one's commit failed")
 
@@ -83,12 +87,12 @@ func (s *Sources) round(ctx context.Context, calls []*Call) {
 		if err = r.try(ctx); err == nil {
 			break
 		}
-		// A commit whose reply was lost can be tried again: the version decides
-		// between the two, and each lease has its call's stamp.
+		// After a lost reply the round can start again: acks are idempotent, and each
+		// lease has its call's stamp.
 		if !Overtaken(err) {
 			faults++
 		}
-		if try == maxTries || !Overtaken(err) && (!r.sent || store.Refused(err) || faults == 4) {
+		if try == maxTries || !Overtaken(err) && (!r.sent || len(r.doubts) == 0 || faults == maxFaults) {
 			break
 		}
 		world.Pause(ctx, s.World, try/3)
@@ -110,6 +114,8 @@ type round struct {
 	calls  []*Call
 	// sent tells that the last try got as far as its commit.
 	sent bool
+	// doubts are the fences of commits that may yet land.
+	doubts []store.Commit
 	// steps is how many more commits the round may spend on chores.
 	steps int
 	// unfinished tells that chores were left that might make something deliverable.
@@ -118,7 +124,26 @@ type round struct {
 	untidy     []int
 }
 
+// dispel settles the commits whose outcome is unknown, one way or the other. One that
+// landed after the round had gone another way would strand its leases.
+func (r *round) dispel(ctx context.Context) error {
+	if len(r.doubts) == 0 {
+		return nil
+	}
+	r.sent = true
+	for _, outcome := range r.Store.Write(ctx, r.doubts...) {
+		if outcome != nil && !store.IsCondition(outcome) {
+			return outcome
+		}
+	}
+	r.doubts, r.sent = nil, false
+	return nil
+}
+
 func (r *round) try(ctx context.Context) error {
+	if err := r.dispel(ctx); err != nil {
+		return err
+	}
 	v, err := r.open(ctx)
 	if err != nil {
 		return err
@@ -135,7 +160,7 @@ func (r *round) try(ctx context.Context) error {
 		}
 	}
 	for _, call := range r.calls {
-		call.leases, call.More = nil, false
+		call.leases, call.More = nil, call.ctx.Err() != nil
 		if call.Want != nil && call.ctx.Err() == nil {
 			if err := v.lease(call, &finished); err != nil {
 				return err
@@ -149,6 +174,11 @@ func (r *round) try(ctx context.Context) error {
 
 	r.sent = true
 	outcomes, err := v.commitEach()
+	for i, outcome := range outcomes {
+		if outcome != nil && !store.Refused(outcome) {
+			r.doubts = append(r.doubts, store.Commit{v.parts[i].fence()})
+		}
+	}
 	for _, call := range r.calls {
 		if call.Want != nil && len(call.leases) > 0 {
 			call.Want.Repeat = true

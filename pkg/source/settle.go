@@ -102,7 +102,7 @@ func (p *partition) restoreClaimed(claims []cursor.Receipt) (map[store.Key]bool,
 			}
 		}
 	}
-	rows, err := p.view.readAsides(p.view.ctx, keys)
+	rows, err := p.view.readAsides(keys)
 	parked := map[store.Key]bool{}
 	for i, row := range rows {
 		if row == nil {

@@ -21,8 +21,9 @@ var ErrRedefined = errors.New("the definition is out of date")
 
 const (
 	// maxTries bounds how often a call starts again because others came between.
-	maxTries       = 40
-	pageCacheBytes = 16 << 20
+	maxTries          = 40
+	pageCacheBytes    = 16 << 20
+	arrivedCacheBytes = 2 << 20
 	// cursorsPerRange is how many cursors share a partition of the table: enough
 	// for one small read to cover a usual source, few enough to spread a busy one.
 	cursorsPerRange = 16
@@ -48,6 +49,8 @@ type Sources struct {
 	// turns keeps this process's own commits to a source from clashing.
 	turns *flow.Locks
 	pages *lru.Cache[pageID, *cursor.Page]
+	// arrived has the versions of commits whose side rows are known to be visible.
+	arrived *lru.Cache[uint64, struct{}]
 }
 
 type pageID struct {
@@ -59,10 +62,11 @@ type pageID struct {
 // New makes a Sources.
 func New(config Config) *Sources {
 	return &Sources{
-		Config: config,
-		rounds: flow.NewBatcher(config.World, func(waiting []*Call) int { return min(len(waiting), maxRoundCalls) }),
-		turns:  flow.NewLocks(config.World),
-		pages:  lru.New[pageID, *cursor.Page](pageCacheBytes),
+		Config:  config,
+		rounds:  flow.NewBatcher(config.World, func(waiting []*Call) int { return min(len(waiting), maxRoundCalls) }),
+		turns:   flow.NewLocks(config.World),
+		pages:   lru.New[pageID, *cursor.Page](pageCacheBytes),
+		arrived: lru.New[uint64, struct{}](arrivedCacheBytes),
 	}
 }
 

@@ -130,6 +130,22 @@ func Due(ctx context.Context, rows store.Rows, now int64, afterLog string, limit
 	return work, nil
 }
 
+// Verify reads every task.
+func Verify(ctx context.Context, rows store.Rows) error {
+	for wanted := (store.Range{Partition: taskPartition, Limit: 1000}); ; {
+		page, err := store.Scan(ctx, rows, wanted)
+		for _, row := range page {
+			if _, err := decodeTask(row.Value); err != nil {
+				return fmt.Errorf("row %s: %w", row.Key, err)
+			}
+			wanted.After = row.Key.Sort
+		}
+		if len(page) < wanted.Limit {
+			return err
+		}
+	}
+}
+
 func decodeTask(value []byte) (Task, error) {
 	in := binfmt.Open(value, taskFormat)
 	task := Task{At: in.Int(), Kind: Kind(in.Below(int(kinds))), ID: in.Fixed(), Partition: int(in.Int()), Generation: uint32(in.Int())}
