@@ -197,7 +197,7 @@ func receipts(messages []wire.Received) []string {
 // sweep runs upkeep until it has nothing left to do at this time.
 func (r *rig) sweep() {
 	r.Helper()
-	for quiet := 0; quiet < 3; quiet++ {
+	for range 3 {
 		for more := true; more; {
 			var err error
 			more, err = r.producer.Sweep(r.Context())

@@ -14,9 +14,9 @@ import (
 	"github.com/millrace/millrace/pkg/flow"
 	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/lru"
+	"github.com/millrace/millrace/pkg/retry"
 	"github.com/millrace/millrace/pkg/source"
 	"github.com/millrace/millrace/pkg/store"
-	"github.com/millrace/millrace/pkg/store/retry"
 	"github.com/millrace/millrace/pkg/world"
 )
 

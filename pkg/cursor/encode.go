@@ -91,7 +91,7 @@ func (s *Span) encode(out *binfmt.Writer, previous *Span, statuses map[Status]in
 	out.Signed(s.Slot - previous.Slot)
 	number := statuses[s.Status]
 	if out.Count(number); number == 0 {
-		s.Status.Encode(out)
+		s.Encode(out)
 		statuses[s.Status] = len(statuses) + 1
 	}
 	out.Flags(s.Key != 0, s.Mixed, s.Aside, s.Correlation != 0)

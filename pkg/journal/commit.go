@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/world"
@@ -88,7 +89,7 @@ func (j *Journal) write(ctx context.Context, appends []*Append, companions Compa
 		if err != nil || len(entries)+len(others) == 0 {
 			return err
 		}
-		err = store.Apply(ctx, j.store, append(entries[:len(entries):len(entries)], others...)...)
+		err = store.Apply(ctx, j.store, slices.Concat(entries, others)...)
 		failed, isCondition := errors.AsType[*store.ConditionError](err)
 		switch {
 		case isCondition && failed.Index < len(entries):

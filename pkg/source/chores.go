@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 
 	"github.com/millrace/millrace/pkg/catalog"
 	"github.com/millrace/millrace/pkg/cursor"
@@ -130,7 +131,7 @@ func (s *Sources) step(ctx context.Context, source *catalog.Definition, number i
 			if clashed {
 				return nil, cursor.ErrOutdated
 			}
-			return append(writes[:len(writes):len(writes)], promotion.forwards(p)...), nil
+			return slices.Concat(writes, promotion.forwards(p)), nil
 		})
 	}
 	if conclude(views, err); err == nil {

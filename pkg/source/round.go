@@ -171,7 +171,15 @@ func (r *round) try(ctx context.Context) error {
 	if err := r.report(v); err != nil {
 		return err
 	}
+	if err := r.commit(v); err != nil {
+		return err
+	}
+	r.Journal.Unindex(ctx, r.source.Log, finished)
+	return nil
+}
 
+// commit notes for the next try, should there be one, what has landed or may have.
+func (r *round) commit(v *View) error {
 	r.sent = true
 	outcomes, err := v.commitEach()
 	for i, outcome := range outcomes {
@@ -188,9 +196,6 @@ func (r *round) try(ctx context.Context) error {
 				receipt.settled = err == nil || outcomes[slices.Index(v.parts, v.part(receipt.Partition))] == nil
 			}
 		}
-	}
-	if err == nil {
-		r.Journal.Unindex(ctx, r.source.Log, finished)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"testing"
 
 	"github.com/millrace/millrace/pkg/store"
@@ -18,7 +19,7 @@ func Fuzz(f *testing.F, decode func(t *testing.T, sealed []byte) error, seeds ..
 	}
 	table := crc32.MakeTable(crc32.Castagnoli)
 	f.Fuzz(func(t *testing.T, value []byte) {
-		resealed := binary.LittleEndian.AppendUint32(value[:len(value):len(value)], crc32.Checksum(value, table))
+		resealed := binary.LittleEndian.AppendUint32(slices.Clip(value), crc32.Checksum(value, table))
 		for _, candidate := range [][]byte{value, resealed} {
 			if err := decode(t, candidate); err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewerFormat) {
 				t.Fatalf("the error names no damage: %v", err)
