@@ -38,6 +38,9 @@ func (c *keyCreateCommand) Run(ctx context.Context, console *console, broker *cl
 	rights := wire.Rights{Put: c.Put, Consume: c.Consume, Admin: c.Admin}
 	if c.All {
 		rights = auth.Everything()
+	} else if existing, err := broker.ListKeys(ctx, wire.PageRequest{Limit: 1}); err == nil && len(existing.Keys) == 0 {
+		return errors.New("the first key closes the broker to calls without one, and could never mint more than its own rights: " +
+			"run `millrace key create admin --all` first")
 	}
 	key, err := broker.CreateKey(ctx, wire.KeyRequest{Name: c.Name, Rights: rights})
 	if err != nil {

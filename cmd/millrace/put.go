@@ -119,6 +119,9 @@ func (c *requestCommand) Validate() error {
 	if (c.Body == nil) == (c.File == "") {
 		return errors.New("give the request either as an argument or with --file")
 	}
+	if c.Wait == 0 {
+		return errors.New("--wait 0 leaves no time for a reply: give more, or use put with --reply-to")
+	}
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -49,10 +51,26 @@ func parseTransaction(content []byte) (request wire.TransactionRequest, err erro
 		return request, fmt.Errorf("line %d: %w", lineAt(syntax.ByteOffset), syntax.Err)
 	}
 	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		if meaning.Err == nil {
-			meaning.Err = errors.New("the value is of the wrong kind")
+		cause := meaning.Err
+		if meaning.GoType != nil && (cause == nil || errors.Is(cause, strconv.ErrSyntax)) {
+			cause = fmt.Errorf("the value must be %s", describeKind(meaning.GoType.Kind()))
 		}
-		return request, fmt.Errorf("line %d, at %q: %w", lineAt(meaning.ByteOffset), meaning.JSONPointer, meaning.Err)
+		return request, fmt.Errorf("line %d, at %q: %w", lineAt(meaning.ByteOffset), meaning.JSONPointer, cause)
 	}
 	return request, err
+}
+
+func describeKind(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Int:
+		return "a whole number, with no quotes or decimal point"
+	case reflect.Float64:
+		return "a number, with no quotes"
+	case reflect.String:
+		return "a string"
+	case reflect.Slice:
+		return "an array"
+	default:
+		return "of another kind"
+	}
 }

@@ -2,9 +2,13 @@ package main
 
 import (
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/millrace/millrace/pkg/wire"
 )
@@ -90,11 +94,16 @@ func (p *position) UnmarshalText(text []byte) (err error) {
 // pair is NAME=VALUE.
 type pair struct{ name, value string }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *pair) UnmarshalText(text []byte) error {
+// Decode implements kong.MapperValue. UnmarshalText would be handed text whose
+// invalid bytes had already been replaced.
+func (p *pair) Decode(ctx *kong.DecodeContext) error {
+	var text string
+	if err := exactString(ctx, reflect.ValueOf(&text).Elem()); err != nil {
+		return err
+	}
 	var found bool
-	if p.name, p.value, found = strings.Cut(string(text), "="); !found || p.name == "" {
-		return fmt.Errorf("%q is no attribute: write NAME=VALUE", text)
+	if p.name, p.value, found = strings.Cut(text, "="); !found || p.name == "" || !utf8.ValidString(text) {
+		return fmt.Errorf("%q is no attribute: write NAME=VALUE, in UTF-8", text)
 	}
 	return nil
 }
