@@ -11,7 +11,7 @@ import (
 )
 
 func TestKilledRedriveReturnsEachOnceInKeyOrder(t *testing.T) {
-	const letters, keys, kills = 50_000, 100, 3
+	const letters, keys, kills = 50_000, 100, 4
 	ctx, r := newRig(t)
 	dead := r.declare(ctx, "dead", wire.QueueChanges{})
 	orders := r.declare(ctx, "orders", wire.QueueChanges{SourceChanges: wire.SourceChanges{
@@ -37,12 +37,15 @@ func TestKilledRedriveReturnsEachOnceInKeyOrder(t *testing.T) {
 		return exec.CommandContext(ctx, serverig.Binary(t), "redrive", dead.Queue, "--url", r.server.URL, "--retry-for", "0")
 	}
 	left := int64(letters)
-	for range kills {
+	for kill := range kills {
 		command := redrive()
 		if err := command.Start(); err != nil {
 			t.Fatal(err)
 		}
-		r.awaitDepthBelow(ctx, dead, left)
+		r.awaitDepthBelow(ctx, dead, left-letters/20)
+		for range 4 * kill { // A step has just ended. Let each kill fall further into the next.
+			r.depth(ctx, dead)
+		}
 		r.server.Kill()
 		if command.Wait() == nil {
 			t.Fatal("the redrive reported success, though its broker was killed")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -24,7 +25,20 @@ var build = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(root, ".tools", "serverig", "millrace")
+	dir := filepath.Join(root, ".tools", "serverig")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	// Packages are tested side by side, and none may run a binary that another is still writing.
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "millrace")
 	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/millrace")
 	command.Dir = root
 	if output, err := command.CombinedOutput(); err != nil {
