@@ -57,11 +57,14 @@ func (c *checker) indexGet(call *Call, get *Get) {
 	if call.Outcome == Done {
 		s.gets = append(s.gets, call)
 	}
-	// A call that outlasts its lease can have won messages and lost them again.
-	slow := c.mayHavePassed(lease, call.span(), call.span())
-	overtaken := s.mayJumpBetween(call.span(), call.span())
-	if call.Outcome == Unknown || call.Outcome == Done && (slow || overtaken) {
-		during := call.span()
+	// A call that outlasts its lease, or races a rival, can have won messages and lost them again.
+	during := call.span()
+	raced := slices.ContainsFunc(s.rivals, func(rival *Call) bool {
+		twin, isGet := rival.Op.(*Get)
+		return rival != call && rival.span().mayFallBetween(during, during) &&
+			(!isGet || twin.Request.IdempotencyKey == get.Request.IdempotencyKey)
+	})
+	if call.Outcome == Unknown || call.Outcome == Done && (raced || s.mayJumpBetween(during, during) || c.mayHavePassed(lease, during, during)) {
 		s.blind = append(s.blind, blindGet{during, call, lease, 1 + int((during.to.At-during.from.At+c.drift)/lease)})
 	}
 }
@@ -92,7 +95,7 @@ func (c *checker) sightAll(call *Call, during span, at *source, messages []wire.
 		}
 		if t.sightings = append(t.sightings, seen); seen.leased() {
 			batch = append(batch, seen)
-			if first == nil || got.Attempt >= first.Attempt {
+			if first == nil || first.call.span().before(call.span()) || got.Attempt >= first.Attempt {
 				c.byReceipt[got.Receipt] = seen
 			}
 		}

@@ -79,7 +79,14 @@ func (c *checker) indexSourceCall(call *Call) {
 		s := c.sources[op.Source]
 		s.gauges = append(s.gauges, call)
 		if call.Outcome != Refused {
-			s.deletes = append(s.deletes, call)
+			s.deletes, s.rivals = append(s.deletes, call), append(s.rivals, call)
+		}
+	case *Skip:
+		s := c.sources[op.Source]
+		s.rivals = append(s.rivals, call)
+	case *Get:
+		if s := c.sources[op.Source]; op.Request.IdempotencyKey != "" {
+			s.rivals = append(s.rivals, call)
 		}
 	case *Stats:
 		s := c.sources[op.Source]

@@ -61,6 +61,8 @@ type source struct {
 	declares []*Call
 	deletes  []*Call
 	purges   []*Call
+	// rivals can take a lease from under a get: skips, deletes and its own repeats.
+	rivals []*Call
 	// gauges are the calls whose replies depend on the depth.
 	gauges []*Call
 	groups map[group][]*track

@@ -97,7 +97,7 @@ func (c *checker) checkRepeatedGet(first, repeat *Call) {
 	after, _ := repeat.Op.(*Get)
 	for _, got := range before.Reply.Messages {
 		lease := c.byReceipt[got.Receipt]
-		if lease == nil || !first.span().before(repeat.span()) || c.mayHaveEnded(lease, repeat.span(), nil) {
+		if lease == nil || !lease.LeaseExpiresAt.Equal(got.LeaseExpiresAt) || !first.span().before(repeat.span()) || c.mayHaveEnded(lease, repeat.span(), nil) {
 			continue
 		}
 		if !slices.ContainsFunc(after.Reply.Messages, func(again wire.Received) bool { return again.Receipt == got.Receipt }) {
@@ -110,7 +110,8 @@ func (c *checker) checkRepeatedGet(first, repeat *Call) {
 func (c *checker) checkPassedOver(s *source, call *Call, leases []*sighting) {
 	now := call.span()
 	for _, t := range s.tracks {
-		if !t.write.before(now) || len(t.sightings) > 0 && t.sightings[0].leased() && t.sightings[0].mayPrecede(now) {
+		// A delayed message needs a write to fall due, and a full store must not stop the others.
+		if t.delayed() || !t.write.before(now) || len(t.sightings) > 0 && t.sightings[0].leased() && t.sightings[0].mayPrecede(now) {
 			continue
 		}
 		beaten := slices.IndexFunc(leases, func(lease *sighting) bool {

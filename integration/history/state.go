@@ -243,6 +243,12 @@ func (c *checker) deliverable(t *track, get *Call, correlationID string) bool {
 	if !c.present(t, now) || !c.due(t, now) || !c.free(t, get) || s.mayJumpBetween(now, now) {
 		return false
 	}
+	// A repeat can confirm a put while the store is still applying its first try.
+	if len(t.write.calls) > 1 && slices.ContainsFunc(t.write.calls, func(call *Call) bool {
+		return call.span().mayPrecede(t.write.span) && !call.span().before(now)
+	}) {
+		return false
+	}
 	if correlationID != "" {
 		return t.CorrelationID == correlationID
 	}

@@ -48,10 +48,9 @@ func (c *client) do(op history.Op) *history.Call {
 	}
 	var err error
 	returned := inst.enter(func() { err = c.send(ctx, inst.broker, op) })
-	if get, isGet := op.(*history.Get); isGet && ctx.Err() != nil {
-		// Nobody is left to read the reply, which the broker may have cut short.
+	if get, isGet := op.(*history.Get); isGet && get.Reply.More && ctx.Err() != nil {
+		// The broker cut the get short for a client that had left, perhaps after leasing.
 		get.Reply, returned = wire.GetReply{}, false
-		err = nil
 	}
 	call.End = c.moment()
 	call.Until = call.End
@@ -74,7 +73,9 @@ func (c *client) do(op history.Op) *history.Call {
 
 // calmSince reports whether no fault can have touched a call that began at start.
 func (r *run) calmSince(start history.Moment) bool {
-	return r.faults == faultRates{} && r.script == nil && start.At >= r.calmFrom
+	// A call also gives up on a source that is deleted again and again under it.
+	churning := r.calmFrom == 0 && r.plan.uses.Delete+r.plan.uses.ForceDelete+r.plan.uses.Pause > 0
+	return r.faults == faultRates{} && r.script == nil && start.At >= r.calmFrom && !churning
 }
 
 func (c *client) send(ctx context.Context, b *broker.Broker, op history.Op) (err error) {

@@ -121,7 +121,7 @@ func (c *consumer) owe(source wire.Address, receipts []string) {
 func (c *consumer) nack(source *history.Source, receipts []string, hold bool) {
 	request := wire.NackRequest{Receipts: receipts, Hold: hold, Error: pick(c.dice, "", "timeout", "bad input")}
 	if !hold && c.chance(0.5) {
-		request.Delay = new(pick[wire.Seconds](c.dice, 0, 0, 0.5, longestBackoff))
+		request.Delay = new(pick[wire.Seconds](c.dice, 0, 0, 0, 0.5, 0.5, longestBackoff, longestDelay))
 	}
 	c.do(&history.Nack{Source: source.Address, Request: request})
 }

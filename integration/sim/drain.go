@@ -14,9 +14,9 @@ const drainSlack = time.Minute
 // drain consumes everything, retrying what is held, and reports whether every
 // source came to zero in time.
 func (c *client) drain() bool {
-	deadline := c.now + seconds(max(longestLease+longestBackoff, longestDelay)) + 2*c.plan.skew + drainSlack
+	deadline := c.now + seconds(longestLease+longestDelay) + 2*c.plan.skew + drainSlack
 	c.declareAll(false)
-	for pause := time.Second; ; pause *= 3 {
+	for pause := time.Second; ; pause *= 6 {
 		lastChance := c.now >= deadline
 		var unfinished *history.Call
 		for _, source := range c.plan.sources {

@@ -42,7 +42,9 @@ type plan struct {
 	keys, batch int
 	// crowd is whether hundreds of keys get stuck at once.
 	crowd bool
-	uses  features
+	// backlog multiplies the producers' rounds, so that logs grow long.
+	backlog int
+	uses    features
 }
 
 // features are probabilities, or weights against the plain choice, which has 1.
@@ -85,6 +87,10 @@ func newPlan(d *dice) *plan {
 		keys: pick(d, 1, 2, 4, 12), batch: pick(d, 1, 2, 4, 8), crowd: d.chance(0.02),
 	}
 	p.shared = p.instances > 1 || d.chance(0.3)
+	if p.backlog = 1; !p.crowd && d.chance(0.04) {
+		p.backlog, p.batch, p.rounds = 8, d.between(1, 2), d.between(8, 12)
+		p.uses.Correlated = pick(d, 0, 0.5, 0.9)
+	}
 	if p.crowd {
 		p.keys, p.batch, p.rounds, p.producers = d.between(200, 400), 150, d.between(4, 8), d.between(1, 2)
 		p.uses.Keyed, p.uses.Big = 0.98, 0
@@ -134,13 +140,13 @@ func (p *plan) chooseSources(d *dice) {
 		p.sources = append(p.sources, dead)
 	}
 	if p.attended = p.sources; d.chance(0.12) {
-		p.addUnattended()
+		p.addUnattended(pick[wire.Seconds](d, 1, longestExpiry))
 	}
 }
 
-func (p *plan) addUnattended() {
+func (p *plan) addUnattended(expire wire.Seconds) {
 	unattended := history.Source{
-		Address: wire.QueueAddress(unattendedName), Partitions: 1, QueueLimits: wire.QueueLimits{Expire: 1},
+		Address: wire.QueueAddress(unattendedName), Partitions: 1, QueueLimits: wire.QueueLimits{Expire: expire},
 		SourceSettings: wire.SourceSettings{Ordering: wire.OrderingKey, Lease: 1, MaxBackoff: 1},
 	}
 	p.sources, p.destinations = append([]history.Source{unattended}, p.sources...), append(p.destinations, unattended.Address)
@@ -165,15 +171,16 @@ func (p *plan) newSettings(d *dice, deadLetters bool) wire.SourceSettings {
 const (
 	longestLease   = 30
 	longestBackoff = 8
-	longestDelay   = 60
+	longestDelay   = 3600
+	longestExpiry  = 200
 )
 
 func (p *plan) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "instances=%d shared=%t compress=%t skew=%v latency=%v longestFault=%v\n",
 		p.instances, p.shared, p.compress, p.skew, p.latency, p.longestFault)
-	fmt.Fprintf(&text, "producers=%d consumers=%d operators=%d sweepers=%d rounds=%d pace=%v keys=%d batch=%d crowd=%t\n",
-		p.producers, p.consumers, p.operators, p.sweepers, p.rounds, p.pace, p.keys, p.batch, p.crowd)
+	fmt.Fprintf(&text, "producers=%d consumers=%d operators=%d sweepers=%d rounds=%d pace=%v keys=%d batch=%d crowd=%t backlog=%d\n",
+		p.producers, p.consumers, p.operators, p.sweepers, p.rounds, p.pace, p.keys, p.batch, p.crowd, p.backlog)
 	fmt.Fprintf(&text, "faults %+v\nfeatures %+v", p.faults, p.uses)
 	for _, s := range p.sources {
 		fmt.Fprintf(&text, "\n%s partitions=%d %+v %+v %v", s.Address, s.Partitions, s.SourceSettings, s.QueueLimits, s.Filter.Attributes)

@@ -37,8 +37,11 @@ func (r *run) noteNamedBlobs(commit store.Commit) {
 // no name that goes for every source, and the sweep must then come to rest.
 func (c *client) checkSpace(queue string) {
 	var left []string
-	for _, pause := range []time.Duration{0, 2*c.plan.skew + 2*time.Second, time.Second, time.Second, time.Minute, time.Second, time.Second, time.Second} {
-		c.sleep(pause)
+	const passes = 12
+	for pass := range passes {
+		if c.sleep(time.Second); pass == passes/3 {
+			c.sleep(2*c.plan.skew + seconds(longestExpiry))
+		}
 		c.mustSweep()
 		if left = c.leftovers(queue); len(left) == 0 {
 			return

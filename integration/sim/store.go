@@ -175,9 +175,6 @@ func (r *run) requireDisjoint(all []store.Commit) {
 	}
 	seen := rowSet{}
 	for _, write := range slices.Concat(all...) {
-		if write.Action == store.Check {
-			continue
-		}
 		if seen[write.Row.Key] {
 			r.failf("one Write touches row %q twice", write.Row.Key)
 		}

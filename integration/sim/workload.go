@@ -39,14 +39,14 @@ var noise = func() []byte {
 func (r *run) work() {
 	var bodies []func()
 	working := 0
-	hire := func(role string, count, rounds int, turnOf func(*client) func()) {
+	hire := func(role string, count, rounds int, pace time.Duration, turnOf func(*client) func()) {
 		for n := range count {
 			c := r.newClient(fmt.Sprint(role, n))
 			turn := turnOf(c)
 			working++
 			bodies = append(bodies, func() {
 				for range rounds {
-					c.pause()
+					c.sleep(c.upTo(pace))
 					turn()
 				}
 				working--
@@ -54,9 +54,9 @@ func (r *run) work() {
 		}
 	}
 	p := r.plan
-	hire("producer", p.producers, p.rounds, func(c *client) func() { return c.produce })
-	hire("consumer", p.consumers, p.rounds*3/2, func(c *client) func() { return newConsumer(c).consume })
-	hire("operator", p.operators, p.rounds*3/2, func(c *client) func() { return c.operate })
+	hire("producer", p.producers, p.rounds*p.backlog, p.pace/time.Duration(2*p.backlog-1), func(c *client) func() { return c.produce })
+	hire("consumer", p.consumers, p.rounds*3/2, p.pace, func(c *client) func() { return newConsumer(c).consume })
+	hire("operator", p.operators, p.rounds*3/2, p.pace, func(c *client) func() { return c.operate })
 	for n := range p.sweepers {
 		c := r.newClient(fmt.Sprint("sweeper", n))
 		bodies = append(bodies, func() {
@@ -121,7 +121,7 @@ func (r *run) newMessage(destination wire.Address, big bool) wire.Message {
 		m.Priority = new(pick(r.dice, 0, 4, 7, 9))
 	}
 	if r.chance(uses.Delay) {
-		if delay := r.span(10*time.Millisecond, seconds(longestDelay)).Round(time.Millisecond); r.chance(0.7) {
+		if delay := r.span(10*time.Millisecond, seconds(pick[float64](r.dice, 2, 30, longestDelay))).Round(time.Millisecond); r.chance(0.7) {
 			m.Delay = wire.SecondsOf(delay)
 		} else {
 			m.DeliverAt = epoch.Add(r.now + delay).Round(time.Millisecond)

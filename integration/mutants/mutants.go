@@ -1,0 +1,101 @@
+package main
+
+// mutants has three groups: the rules that guard against the design's traps, those
+// that mend faults which the simulation found, and others on which the guarantees rest.
+var mutants = []mutant{
+	{"void-ignores-trim-mark", "TestStaleReaderDoesNotVoidATrimmedSlot", []edit{
+		{"pkg/journal/commit.go", "Max: slots[0] - 1}", "Max: NoCeiling}"},
+	}},
+	{"trim-deletes-voids", "TestFrozenWriterFindsItsVoidAfterATrim", []edit{
+		{"pkg/journal/trim.go", "	return store.ApplyEach(ctx, j.store, entries)", `	entries = nil
+	for slot := first; slot <= last; slot++ {
+		entries = append(entries, store.Remove(entryKey(log, slot)))
+	}
+	return store.ApplyEach(ctx, j.store, entries)`},
+	}},
+	{"transaction-takes-acked-for-a-repeat", "TestFormerHolderCannotTransact", []edit{
+		{"pkg/broker/transact.go", "Verb: source.AckOnce", "Verb: source.Ack"},
+	}},
+	{"trimmed-slot-counts-as-lost", "TestLostReplyIsRecognisedAfterATrim", []edit{
+		{"pkg/journal/commit.go", "case string(row.Value) == voidValue:", "case string(row.Value) == voidValue || !row.Exists():"},
+	}},
+	{"delete-ignores-new-slots", "TestUnforcedDeleteLosesToAPutThatItDidNotSee", []edit{
+		{"pkg/journal/arming.go", "append(bounds, exactly(slotCounter, head.Slot), ", "append(bounds, "},
+	}},
+	{"retry-forgets-its-leases", "TestLostCursorReplyStrandsNoLease", []edit{
+		{"pkg/source/round.go", "call.Want.Repeat = true", ""},
+	}},
+	{"put-does-not-arm", "TestSweepLearnsOfAPutWhoseWriterDied", []edit{
+		{"pkg/journal/append.go", "return j.Arm(ctx, a.Head)", "return nil"},
+	}},
+	{"disarm-ignores-new-slots", "TestSweepDoesNotRestOverAPutThatItDidNotSee", []edit{
+		{"pkg/journal/arming.go", "exactly(armingCounter, head.arming), exactly(slotCounter, head.Slot), ", "exactly(armingCounter, head.arming), "},
+	}},
+	{"idempotency-keyed-by-name", "TestRecreatedNameSharesNothingWithItsFormerSelf", []edit{
+		{"pkg/broker/put.go", "newClaim(definition.Log,", "newClaim(record.Hash([]byte(destination.String())),"},
+	}},
+	{"gaps-count-as-messages", "TestGapsDoNotFillAQueue", []edit{
+		{"pkg/source/stats.go", "if gap.Stream == p.stream(lane) {", "if false {"},
+	}},
+
+	{"side-rows-are-trusted-at-once", "TestAckWaitsForTheRestOfAHalfAppliedCommit", []edit{
+		{"pkg/source/partition.go", "if len(written.Rows) == 0 {", "if true {"},
+	}},
+	{"seek-reads-the-head-first", "TestSlowSeekDoesNotRewindAQueue", []edit{
+		{"pkg/source/lifecycle.go", "defer s.turns.Unlock(source.ID)", "defer s.turns.Unlock(source.ID)\nearly, earlyErr := s.Journal.Head(ctx, source.Log)"},
+		{"pkg/source/lifecycle.go", "head, err := s.Journal.Head(ctx, source.Log)", "head, err := early, earlyErr"},
+	}},
+	{"retry-leaves-its-commit-in-doubt", "TestLateCommitOnAnotherPartitionStrandsNoLease", []edit{
+		{"pkg/source/round.go", "if len(r.doubts) == 0 {", "if true {"},
+	}},
+	{"subscribe-leaves-a-deletion-unfinished", "TestHalfDeletedSubscriptionStopsOnceItIsCreatedAgain", []edit{
+		{"pkg/broker/declare.go", "if head.Revision < topic.Revision {", "if false {"},
+	}},
+
+	{"cursor-commits-on-any-version", "", []edit{
+		{"pkg/source/partition.go", "{Row: root, If: store.IfVersion(p.version)}", "{Row: root}"},
+	}},
+	{"entry-overwrites-its-void", "", []edit{
+		{"pkg/journal/commit.go", "store.Write{Row: row, If: store.IfMissing()}", "store.Write{Row: row}"},
+	}},
+	{"reader-skips-holes", "", []edit{
+		{"pkg/journal/find.go", "holes, err := r.holes(ctx, from, limit)", "holes, err := r.holes(ctx, limit, limit)"},
+	}},
+	{"unknown-write-counts-as-refused", "", []edit{
+		{"pkg/journal/commit.go", "return j.findOut(ctx, appends, err)", "return errVoided"},
+	}},
+	{"lease-does-not-lock-its-key", "", []edit{
+		{"pkg/cursor/locks.go", "return locked && after < m.Offset, nil", "return locked && after < m.Offset && after >= 0, nil"},
+	}},
+	{"parked-message-does-not-block-its-key", "", []edit{
+		{"pkg/cursor/locks.go", "if k.editor.table.pinned(k.lane.id, key, m.Offset) {", "if false {"},
+	}},
+	{"any-receipt-is-current", "", []edit{
+		{"pkg/cursor/settle.go", "case span.Stamp != r.Stamp:", "case false:"},
+	}},
+	{"idempotency-row-is-unconditional", "", []edit{
+		{"pkg/broker/dedup.go", "store.Write{Row: row, If: store.IfVersion(c.version)}", "store.Write{Row: row}"},
+	}},
+	{"reservation-ignores-depth-ceiling", "", []edit{
+		{"pkg/journal/append.go", "if a.Ceiling != NoCeiling {", "if false {"},
+	}},
+	{"reservation-ignores-deletion", "", []edit{
+		{"pkg/journal/append.go", "[]store.Bound{exactly(deadCounter, 0), ", "[]store.Bound{"},
+	}},
+	{"trim-ignores-leases", "", []edit{
+		{"pkg/cursor/count.go", "if !l.spans[i].Aside {", "if false {"},
+	}},
+	{"blob-of-unknown-commit-is-discarded", "", []edit{
+		{"pkg/journal/commit.go", "case !errors.Is(err, ErrUnknown) && a.entry != nil", "case a.entry != nil"},
+	}},
+	{"dead-letter-leaves-before-it-arrives", "", []edit{
+		{"pkg/broker/deadletter.go", "	return b.ship(ctx, []shipment{{queue, []*journal.Encoded{batch.Encode()}}}, editOf(from, doomed, removing))",
+			`	if err := b.sources.Edit(ctx, editOf(from, doomed, removing)); err != nil {
+		return err
+	}
+	return b.ship(ctx, []shipment{{queue, []*journal.Encoded{batch.Encode()}}}, source.Edit{})`},
+	}},
+	{"pages-of-any-version-attach", "", []edit{
+		{"pkg/source/view.go", "if uint64(row.Version) != missing[i].version {", "if !row.Exists() {"},
+	}},
+}

@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/millrace/millrace/integration/history"
+	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// Each test is a fault that some seed found in the engine. A seed's run shifts
+// whenever the engine's store calls do, so these force its interleaving instead.
+
+func TestAckWaitsForTheRestOfAHalfAppliedCommit(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		s.a.put(orders, 1)
+		receipts := s.b.lease(orders, 1)
+		s.b.do(&history.Nack{Source: orders, Request: wire.NackRequest{Receipts: receipts, Hold: true}})
+		var parking store.Commit
+		parks := func(a *access) bool {
+			parking = a.commit
+			return len(a.commit) > 1 && writesCursor(a)
+		}
+		s.on(s.a, parks, fate{dropped: true, after: func() {
+			const lag = 20 * time.Millisecond
+			s.memory.Write(direct, parking[:1])
+			s.after(lag, func() { s.memory.Write(direct, parking[1:]) })
+			s.b.ack(orders, receipts)
+			s.sleep(lag)
+		}})
+		s.a.mustSweep()
+	})
+}
+
+func TestSlowSeekDoesNotRewindAQueue(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		s.on(s.a, readsCursor, fate{before: func() {
+			s.b.put(orders, 1)
+			s.b.ack(orders, s.b.lease(orders, 1))
+		}})
+		s.expect(s.a.do(&history.Seek{Source: orders, To: wire.Position{Latest: true}}), history.Done)
+	})
+}
+
+func TestLateCommitOnAnotherPartitionStrandsNoLease(t *testing.T) {
+	const gets = 8
+	p := stagePlan()
+	p.sources[0].Partitions = 4
+	perform(t, p, func(s *stage) {
+		for range 4 * gets {
+			s.a.put(orders, 1)
+		}
+		for range gets {
+			s.on(s.a, writesCursor, fate{err: errNetwork, late: 50 * time.Millisecond})
+			s.a.lease(orders, 1)
+			s.sleep(100 * time.Millisecond)
+		}
+		stats := &history.Stats{Source: orders}
+		if s.b.do(stats); stats.Reply.Leased != gets {
+			t.Errorf("%d gets of one message left %d leased", gets, stats.Reply.Leased)
+		}
+	})
+}
+
+func TestHalfDeletedSubscriptionStopsOnceItIsCreatedAgain(t *testing.T) {
+	billing := wire.SubscriptionAddress(topicName, "billing")
+	p := stagePlan()
+	p.topicPartitions, p.sources[1].Address = 1, billing
+	perform(t, p, func(s *stage) {
+		s.b.do(&history.Declare{Source: billing})
+		s.b.lease(billing, 1)
+		s.on(s.a, setsCounter("r"), fate{before: s.die(s.a)})
+		s.a.do(&history.Delete{Source: billing})
+		s.a.do(&history.Declare{Source: billing, From: wire.Position{Latest: true}})
+		s.a.put(billing.Destination(), 1)
+		if got := slices.Concat(s.b.lease(billing, 1), s.a.lease(billing, 1)); len(got) != 1 {
+			t.Errorf("one message was leased %d times", len(got))
+		}
+	})
+}
+
+func TestGapTrimmedDuringACountDoesNotFillAQueue(t *testing.T) {
+	p := stagePlan()
+	p.sources[0].MaxDepth = 2
+	perform(t, p, func(s *stage) {
+		s.b.put(orders, 1)
+		s.on(s.a, writesEntry, fate{before: s.die(s.a)})
+		s.a.put(orders, 1)
+		readsLedger := func(a *access) bool { return len(a.query.Keys) == 1 && a.query.Keys[0].Sort == "l" }
+		s.on(s.b, readsLedger, fate{before: func() { s.consumeAndTrim(s.a, orders) }})
+		s.expect(s.b.put(orders, 1), history.Done)
+	})
+}
+
+func TestCorrelatedGetFindsAMessageParkedBehindAHeldOne(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		messages := s.a.plainMessages(2)
+		messages[0].Key, messages[1].Key, messages[1].CorrelationID = "k", "k", "wanted"
+		s.a.do(&history.Put{Destination: orders, Request: wire.PutRequest{Messages: messages}})
+		s.a.do(&history.Nack{Source: orders, Request: wire.NackRequest{Receipts: s.a.lease(orders, 2)[:1], Hold: true}})
+		s.a.mustSweep()
+		get := &history.Get{Source: orders, Request: wire.GetRequest{CorrelationID: "wanted"}}
+		if s.b.do(get); len(get.Reply.Messages) != 1 {
+			t.Error("the message was not found")
+		}
+	})
+}
+
+func TestCancelledGetDoesNotCallAQueueEmpty(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		s.a.put(orders, 1)
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		s.on(s.a, readsCursor, fate{after: cancel})
+		inst := s.a.connect()
+		inst.enter(func() {
+			if reply, err := inst.broker.Get(ctx, operator, orders, wire.GetRequest{}); err == nil && len(reply.Messages) == 0 && !reply.More {
+				t.Error("the reply is empty and has no more")
+			}
+		})
+	})
+}
