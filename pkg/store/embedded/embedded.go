@@ -143,7 +143,7 @@ func load(dir directory, options Options) (*Store, error) {
 		return nil, errors.Join(err, s.table.db.Close())
 	}
 	guard.patient.Store(true)
-	s.space.keepReserve(s.reserveWanted())
+	s.space.keepReserve(s.reserveWanted(), false)
 	return s, nil
 }
 

@@ -110,12 +110,13 @@ func (s *space) remove() {
 	s.held = 0
 }
 
-// keepReserve sizes the reserve file, as far as the disk allows.
-func (s *space) keepReserve(wanted int64) {
+// keepReserve grows the reserve file, as far as the disk allows. It shrinks only
+// when the store is idle, as what a busy one wants swings with each checkpoint.
+func (s *space) keepReserve(wanted int64, idle bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wanted = min(wanted, s.sizes.headroom/2)
-	if s.held > 4*s.wanted {
+	if idle && s.held > 2*s.wanted+minReserve {
 		s.remove()
 	}
 	s.resize()

@@ -30,7 +30,7 @@ func (s *Store) keepCheckpointing() {
 			return
 		case <-s.wake:
 		}
-		s.space.keepReserve(s.reserveWanted())
+		s.space.keepReserve(s.reserveWanted(), false)
 		if err := s.checkpointIf(func() bool { return s.lag() > 0 }); err != nil {
 			s.report("checkpoint", err)
 			pause(s.life, time.Second)
@@ -66,7 +66,7 @@ func (s *Store) tidy(idle bool) error {
 	if tight := s.space.tight.Load(); idle || tight {
 		err = errors.Join(err, s.compactRows(tight, closing))
 	}
-	s.space.keepReserve(s.reserveWanted())
+	s.space.keepReserve(s.reserveWanted(), idle)
 	return err
 }
 

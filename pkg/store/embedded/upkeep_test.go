@@ -67,6 +67,25 @@ func TestSpaceComesBack(t *testing.T) {
 	}
 }
 
+func TestReserveFollowsTheBacklog(t *testing.T) {
+	d := newDisk(1 << 30)
+	s := d.open(t)
+	var names []string
+	for n := range 64 {
+		names = append(names, blobName(n))
+		must(t, s.PutBlob(t.Context(), blobName(n), zeros[:]))
+	}
+	must(t, s.tidy(false))
+	if size := total(d.files(reserveName)); size < 4*minReserve {
+		t.Errorf("a backlog of 64 MB has a reserve of %d bytes", size)
+	}
+	must(t, s.DeleteBlobs(t.Context(), names...))
+	settle(t, s)
+	if size := total(d.files("")); size > minReserve+64<<10 {
+		t.Errorf("the drained store takes %d bytes: %v", size, d.files(""))
+	}
+}
+
 func TestShortLivedRowsNeverReachPebble(t *testing.T) {
 	s := newDisk(smallDisk).open(t)
 	for n := range 100 {
