@@ -28,6 +28,7 @@ var (
 // stillWorld is a seeded world whose clock moves only when told to. A wait ends
 // by its signal, never by its limit.
 type stillWorld struct {
+	world.Real
 	elapsed atomic.Int64
 	// waiting gets a token whenever a long poll goes to sleep.
 	waiting chan struct{}

@@ -8,7 +8,9 @@ type Queue struct {
 	DestinationSettings
 	SourceSettings
 	QueueLimits
-	Stats SourceStats `json:"stats"`
+	Target Target      `json:"target,omitzero"`
+	Pull   Pull        `json:"pull,omitzero"`
+	Stats  SourceStats `json:"stats"`
 }
 
 // Topic describes a topic.
@@ -23,6 +25,7 @@ type Subscription struct {
 	Name  string `json:"name"`
 	Topic string `json:"topic"`
 	SourceSettings
+	Target Target      `json:"target,omitzero"`
 	Filter Filter      `json:"filter,omitzero"`
 	Stats  SourceStats `json:"stats"`
 }
@@ -39,6 +42,8 @@ type SourceStats struct {
 	Expired int64 `json:"expired"`
 	// Oldest is the age of the oldest message that is ready or leased.
 	Oldest Seconds `json:"oldestSeconds"`
+	// TargetError says why the target, or the broker to pull from, is down.
+	TargetError string `json:"targetError,omitzero"`
 }
 
 // TopicStats gives the extent of each partition.

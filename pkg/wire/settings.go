@@ -35,6 +35,7 @@ type SourceChanges struct {
 	MaxBackoff  Change[Seconds]  `json:"maxBackoffSeconds,omitzero"`
 	Paused      Change[bool]     `json:"paused,omitzero"`
 	DeadLetter  Change[string]   `json:"deadLetter,omitzero"`
+	Target      Change[Target]   `json:"target,omitzero"`
 }
 
 // DestinationSettings govern what a queue or topic accepts.
@@ -67,6 +68,7 @@ type QueueChanges struct {
 	MaxDepth  Change[int64]   `json:"maxDepth,omitzero"`
 	Expire    Change[Seconds] `json:"expireSeconds,omitzero"`
 	Temporary Change[Seconds] `json:"temporarySeconds,omitzero"`
+	Pull      Change[Pull]    `json:"pull,omitzero"`
 }
 
 // TopicChanges creates or edits a topic.

@@ -2,8 +2,8 @@
 // A simulation that supplies its own World and Store decides every interleaving,
 // so one seed replays one run.
 //
-// Code above the store seam therefore starts no goroutine, blocks only in Wait
-// or a store call, and holds no sync.Mutex across either.
+// Code above the store seam therefore starts goroutines only through Each, blocks
+// only in Wait, Each or a store call, and holds no sync.Mutex across those.
 package world
 
 import (
@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"math"
+	"sync"
 	"time"
 )
 
@@ -26,6 +27,8 @@ type World interface {
 	// Wait returns once signal is closed, limit has passed or ctx is done.
 	// A nil signal never fires, and nothing is ever sent on one.
 	Wait(ctx context.Context, signal <-chan struct{}, limit time.Duration)
+	// Each calls do for 0 to n-1, concurrently, and returns when all have.
+	Each(n int, do func(i int))
 }
 
 // Real is the World of production.
@@ -54,6 +57,18 @@ func (Real) Wait(ctx context.Context, signal <-chan struct{}, limit time.Duratio
 	case <-timeout:
 	case <-ctx.Done():
 	}
+}
+
+// Each implements World.
+func (Real) Each(n int, do func(i int)) {
+	var group sync.WaitGroup
+	for i := 1; i < n; i++ {
+		group.Go(func() { do(i) })
+	}
+	if n > 0 {
+		do(0)
+	}
+	group.Wait()
 }
 
 // Tag draws a random number that is never zero, for versions and identities.
