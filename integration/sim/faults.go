@@ -15,7 +15,9 @@ type faultRates struct {
 	Throttle, Full float64
 	// LostRequest, LostReply and LateWrite fail a write that lands never, now and later.
 	LostRequest, LostReply, LateWrite float64
-	ReadError, BlobError              float64
+	// Timeout is the share of failures that the caller hears of only much later.
+	Timeout              float64
+	ReadError, BlobError float64
 	// TornRead serves the rows of a read at different moments.
 	TornRead float64
 	// SlowCommit applies a transaction row by row, and other writes conflict with it meanwhile.
@@ -38,7 +40,7 @@ func newFaultRates(d *dice) faultRates {
 		Kill: d.sometimes(0.4, 0.001, 0.02), Freeze: d.sometimes(0.4, 0.001, 0.02), Stall: d.sometimes(0.6, 0.005, 0.15),
 		Throttle: d.sometimes(0.4, 0.005, 0.2), Full: d.sometimes(0.1, 0.005, 0.05),
 		LostRequest: d.sometimes(0.4, 0.01, 0.2), LostReply: d.sometimes(0.5, 0.01, 0.3), LateWrite: d.sometimes(0.5, 0.01, 0.2),
-		ReadError: d.sometimes(0.3, 0.005, 0.1), BlobError: d.sometimes(0.3, 0.02, 0.3),
+		Timeout: d.sometimes(0.4, 0.1, 0.8), ReadError: d.sometimes(0.3, 0.005, 0.1), BlobError: d.sometimes(0.3, 0.02, 0.3),
 		TornRead: d.sometimes(0.6, 0.1, 1), SlowCommit: d.sometimes(0.5, 0.1, 1), ShortPage: d.sometimes(0.4, 0.05, 0.6),
 		ClockJump: d.sometimes(0.2, 0.002, 0.02), Storm: d.sometimes(0.15, 0.001, 0.005), GiveUp: d.sometimes(0.3, 0.02, 0.2),
 	}
@@ -101,6 +103,9 @@ func (r *run) fateOf(a *access) fate {
 	}
 	if f.err != nil {
 		r.result.Faults++
+		if f.after == nil && !store.Refused(f.err) && r.chance(r.faults.Timeout) {
+			f.after = func() { a.by.sleep(r.upTo(r.plan.longestFault)) }
+		}
 	}
 	return f
 }

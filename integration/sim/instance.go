@@ -137,6 +137,24 @@ func (i *instance) Wait(ctx context.Context, signal <-chan struct{}, limit time.
 	i.sleep(i.run.upTo(20 * time.Microsecond))
 }
 
+// Each implements world.World.
+func (i *instance) Each(n int, do func(int)) {
+	i.proceed()
+	bodies := make([]func(), n)
+	for k := range bodies {
+		bodies[k] = func() {
+			i.enter(func() {
+				i.sleep(i.run.upTo(20 * time.Microsecond))
+				do(k)
+			})
+		}
+	}
+	if n > 0 {
+		i.run.together(bodies...)
+	}
+	i.proceed()
+}
+
 // boundUnknownCalls says until when each failed call can have taken effect: calls
 // in one process do each other's work, and any write of theirs may land late.
 func (i *instance) boundUnknownCalls() {

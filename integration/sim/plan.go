@@ -149,7 +149,7 @@ func (p *plan) addUnattended(expire wire.Seconds) {
 		Address: wire.QueueAddress(unattendedName), Partitions: 1, QueueLimits: wire.QueueLimits{Expire: expire},
 		SourceSettings: wire.SourceSettings{Ordering: wire.OrderingKey, Lease: 1, MaxBackoff: 1},
 	}
-	p.sources, p.destinations = append([]history.Source{unattended}, p.sources...), append(p.destinations, unattended.Address)
+	p.sources = append([]history.Source{unattended}, p.sources...)
 }
 
 func (p *plan) newSettings(d *dice, deadLetters bool) wire.SourceSettings {

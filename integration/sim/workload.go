@@ -57,6 +57,9 @@ func (r *run) work() {
 	hire("producer", p.producers, p.rounds*p.backlog, p.pace/time.Duration(2*p.backlog-1), func(c *client) func() { return c.produce })
 	hire("consumer", p.consumers, p.rounds*3/2, p.pace, func(c *client) func() { return newConsumer(c).consume })
 	hire("operator", p.operators, p.rounds*3/2, p.pace, func(c *client) func() { return c.operate })
+	if len(p.attended) < len(p.sources) {
+		hire("neglecter", 1, r.between(1, 3), 5*time.Second, func(c *client) func() { return c.putUnattended })
+	}
 	for n := range p.sweepers {
 		c := r.newClient(fmt.Sprint("sweeper", n))
 		bodies = append(bodies, func() {
@@ -146,13 +149,25 @@ func (c *client) produce() {
 	c.insist(request.IdempotencyKey, func(c *client) *history.Call {
 		put := &history.Put{Destination: destination, Request: request}
 		call := c.do(put)
-		if destination.IsQueue() && destination.Queue != unattendedName {
+		if destination.IsQueue() {
 			for _, stored := range put.Reply.Messages {
 				c.known = append(c.known, knownMessage{destination, stored.ID})
 			}
 			c.recreateIfMissing(call, destination)
 		}
 		return call
+	})
+}
+
+// putUnattended races a put with the sweep that may be leaving the queue to rest.
+func (c *client) putUnattended() {
+	unattended := wire.QueueAddress(unattendedName)
+	for range c.IntN(3) {
+		_ = c.sweep()
+	}
+	c.together(func() { _ = c.newClient(c.name + "'").sweep() }, func() {
+		c.sleep(c.upTo(20 * c.plan.latency))
+		c.do(&history.Put{Destination: unattended, Request: wire.PutRequest{Messages: c.newMessages(unattended)}})
 	})
 }
 
