@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"path"
 	"strings"
@@ -13,8 +14,13 @@ import (
 	"github.com/millrace/millrace/pkg/store"
 )
 
+var powerSeeds = flag.Int("power-seeds", 1, "how many workloads lose power at every step")
+
 // Unsynced sectors are all lost, torn, or all kept as after a killed process.
 var survivalChances = []float64{0, 0.5, 0.97, 1}
+
+// The recovery from every so many crashes is itself cut off at each of its steps.
+const recoveryEvery = 70
 
 // crash is a disk after a power loss, with what had been promised by then.
 type crash struct {
@@ -24,7 +30,8 @@ type crash struct {
 }
 
 func TestPowerLossAtEveryStep(t *testing.T) {
-	for seed := range 2 {
+	t.Parallel()
+	for seed := range *powerSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			d, w, random := newDisk(smallDisk), newWorkload(t, seed), seeded(seed)
@@ -36,13 +43,14 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 				})
 				return nil
 			})
-			steps := map[string]int{}
+			steps, checked := map[string]int{}, 0
 			checkCrashes := func() {
 				var taken []crash
 				w.during(func(promise) { taken, crashes = crashes, nil })
 				for _, c := range taken {
 					steps[strings.Fields(c.step)[0]+path.Ext(strings.Fields(c.step)[1])]++
-					c.check(t, steps["sync.pack"]%16 == 0 && strings.HasPrefix(c.step, "sync"))
+					checked++
+					c.check(t, checked%recoveryEvery == 0)
 				}
 			}
 			for range 2 {
