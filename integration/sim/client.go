@@ -15,7 +15,7 @@ import (
 
 // client makes one call at a time, and records each in the history.
 type client struct {
-	*run
+	*site
 	name string
 	// seat is the instance that it prefers, and roams how often it takes another.
 	seat  int
@@ -24,8 +24,8 @@ type client struct {
 
 var operator = auth.Operator("simulation")
 
-func (r *run) newClient(name string) *client {
-	return &client{run: r, name: name, seat: r.IntN(len(r.instances)), roams: pick(r.dice, 0, 0.2, 1)}
+func (s *site) newClient(name string) *client {
+	return &client{site: s, name: name, seat: s.IntN(len(s.instances)), roams: pick(s.dice, 0, 0.2, 1)}
 }
 
 // connect returns an instance, avoiding a frozen one as a load balancer might.
@@ -72,10 +72,10 @@ func (c *client) do(op history.Op) *history.Call {
 }
 
 // calmSince reports whether no fault can have touched a call that began at start.
-func (r *run) calmSince(start history.Moment) bool {
+func (s *site) calmSince(start history.Moment) bool {
 	// A call also gives up on a source that is deleted again and again under it.
-	churning := r.calmFrom == 0 && r.plan.uses.Delete+r.plan.uses.ForceDelete+r.plan.uses.Pause > 0
-	return r.faults == faultRates{} && r.script == nil && start.At >= r.calmFrom && !churning
+	churning := s.calmFrom == 0 && s.plan.uses.Delete+s.plan.uses.ForceDelete+s.plan.uses.Pause > 0
+	return s.faults == faultRates{} && s.script == nil && start.At >= s.calmFrom && !churning
 }
 
 func (c *client) send(ctx context.Context, b *broker.Broker, op history.Op) (err error) {

@@ -87,8 +87,8 @@ func (c *consumer) get(source wire.Address) (messages []wire.Received) {
 	return messages
 }
 
-func (r *run) anyLease() *wire.Seconds {
-	return new(pick[wire.Seconds](r.dice, 0.25, 1, 4, longestLease))
+func (s *site) anyLease() *wire.Seconds {
+	return new(pick[wire.Seconds](s.dice, 0.25, 1, 4, longestLease))
 }
 
 func (c *consumer) settle(source *history.Source, receipts []string) {

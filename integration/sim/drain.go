@@ -92,12 +92,12 @@ func (c *client) mustSweep() {
 	}
 }
 
-func (r *run) verify() {
-	report, err := broker.Verify(direct, r.memory)
+func (s *site) verify() {
+	report, err := broker.Verify(direct, s.memory)
 	if err != nil {
-		r.failf("verify failed: %v", err)
+		s.failf("verify failed: %v", err)
 	}
 	for _, problem := range report.Problems {
-		r.failf("verify: %s", problem)
+		s.failf("verify: %s", problem)
 	}
 }

@@ -86,68 +86,68 @@ type fate struct {
 }
 
 // fateOf rolls the dice for one access.
-func (r *run) fateOf(a *access) fate {
-	if r.script != nil {
-		if scripted, ok := r.script(a); ok {
+func (s *site) fateOf(a *access) fate {
+	if s.script != nil {
+		if scripted, ok := s.script(a); ok {
 			return scripted
 		}
 	}
-	f := r.failureOf(a)
-	if mishap := r.mishap(a.by); mishap != nil {
-		r.result.Faults++
-		if r.chance(0.5) {
+	f := s.failureOf(a)
+	if mishap := s.mishap(a.by); mishap != nil {
+		s.result.Faults++
+		if s.chance(0.5) {
 			f.before = mishap
 		} else {
 			f.after = mishap
 		}
 	}
 	if f.err != nil {
-		r.result.Faults++
-		if f.after == nil && !store.Refused(f.err) && r.chance(r.faults.Timeout) {
-			f.after = func() { a.by.sleep(r.upTo(r.plan.longestFault)) }
+		s.result.Faults++
+		if f.after == nil && !store.Refused(f.err) && s.chance(s.faults.Timeout) {
+			f.after = func() { a.by.sleep(s.upTo(s.plan.longestFault)) }
 		}
 	}
 	return f
 }
 
-func (r *run) failureOf(a *access) fate {
-	rates := &r.faults
-	if r.chance(rates.Storm) {
-		r.stormUntil, r.stormError = r.now+r.span(50*time.Millisecond, 20*time.Second), pick(r.dice, store.ErrBusy, errNetwork)
+func (s *site) failureOf(a *access) fate {
+	rates := &s.faults
+	if s.chance(rates.Storm) {
+		s.stormUntil, s.stormError = s.now+s.span(50*time.Millisecond, 20*time.Second), pick(s.dice, store.ErrBusy, errNetwork)
 	}
 	switch {
-	case r.now < r.stormUntil && rates.Storm > 0:
-		return fate{err: r.stormError, dropped: true}
-	case r.chance(rates.Throttle):
+	case s.now < s.stormUntil && rates.Storm > 0:
+		return fate{err: s.stormError, dropped: true}
+	case s.chance(rates.Throttle):
 		return fate{err: store.ErrBusy, dropped: true}
-	case a.blobs != nil && r.chance(rates.BlobError):
-		return fate{err: errNetwork, dropped: r.chance(0.5)}
+	case a.blobs != nil && s.chance(rates.BlobError):
+		return fate{err: errNetwork, dropped: s.chance(0.5)}
 	case !a.changes():
-		if r.chance(rates.ReadError) {
+		if s.chance(rates.ReadError) {
 			return fate{err: errNetwork, dropped: true}
 		}
-	case a.kind != deletesBlob && r.chance(rates.Full):
+	case a.kind != deletesBlob && s.chance(rates.Full):
 		return fate{err: store.ErrFull, dropped: true}
-	case r.chance(rates.LostRequest):
+	case s.chance(rates.LostRequest):
 		return fate{err: errNetwork, dropped: true}
-	case r.chance(rates.LostReply):
+	case s.chance(rates.LostReply):
 		return fate{err: errNetwork}
-	case r.chance(rates.LateWrite):
-		return fate{err: errNetwork, late: r.span(r.plan.latency, r.plan.longestFault)}
+	case s.chance(rates.LateWrite):
+		return fate{err: errNetwork, late: s.span(s.plan.latency, s.plan.longestFault)}
 	}
 	return fate{}
 }
 
 // mishap returns something that befalls the instance, or nil.
-func (r *run) mishap(inst *instance) func() {
-	switch rates := &r.faults; {
-	case r.chance(rates.Kill):
+func (s *site) mishap(inst *instance) func() {
+	switch rates := &s.faults; {
+	case s.chance(rates.Kill):
 		return inst.kill
-	case r.chance(rates.Freeze):
-		return func() { inst.freeze(r.span(10*r.plan.latency, r.plan.longestFault)) }
-	case r.chance(rates.Stall):
-		return func() { inst.sleep(r.span(2*r.plan.latency, r.plan.longestFault)) }
-	case r.chance(rates.ClockJump):
+	case s.chance(rates.Freeze):
+		return func() { inst.freeze(s.span(10*s.plan.latency, s.plan.longestFault)) }
+	case s.chance(rates.Stall):
+		return func() { inst.sleep(s.span(2*s.plan.latency, s.plan.longestFault)) }
+	case s.chance(rates.ClockJump):
 		return inst.setClock
 	default:
 		return nil

@@ -14,7 +14,7 @@ import (
 // instance is one process: a broker with its own caches, and that broker's
 // world.World and store.Store.
 type instance struct {
-	run    *run
+	site   *site
 	name   string
 	broker *broker.Broker
 	// offset is how far its clock is from true time.
@@ -34,27 +34,30 @@ type lateWrite struct{ sent, landed history.Moment }
 type killed struct{}
 
 // instanceAt returns the live instance of a seat, and starts one if need be.
-func (r *run) instanceAt(seat int) *instance {
+func (s *site) instanceAt(seat int) *instance {
 	for {
-		inst := r.instances[seat]
+		inst := s.instances[seat]
 		switch {
 		case inst == nil || inst.dead:
-			r.start(seat)
+			s.start(seat)
 		case inst.broker == nil:
-			r.sleep(max(inst.thawAt-r.now, 10*r.plan.latency))
+			s.sleep(max(inst.thawAt-s.now, 10*s.plan.latency))
 		default:
 			return inst
 		}
 	}
 }
 
-func (r *run) start(seat int) {
-	inst := &instance{run: r, name: fmt.Sprint("i", len(r.everInstances))}
-	r.instances[seat], r.everInstances = inst, append(r.everInstances, inst)
+func (s *site) start(seat int) {
+	inst := &instance{site: s, name: fmt.Sprint(s.title, "i", len(s.everInstances))}
+	s.instances[seat], s.everInstances = inst, append(s.everInstances, inst)
 	inst.setClock()
 	inst.enter(func() {
-		opened, err := broker.Open(context.Background(),
-			broker.Config{Store: inst, World: inst, Shared: r.plan.shared, Compress: r.plan.compress})
+		config := broker.Config{Store: inst, World: inst, Shared: s.plan.shared, Compress: s.plan.compress}
+		if s.configure != nil {
+			s.configure(&config)
+		}
+		opened, err := broker.Open(context.Background(), config)
 		if err != nil {
 			inst.kill()
 		}
@@ -64,7 +67,7 @@ func (r *run) start(seat int) {
 
 // enter runs the broker's code, and reports whether the instance lived through it.
 func (i *instance) enter(code func()) (returned bool) {
-	t := i.run.current
+	t := i.site.current
 	i.inside = append(i.inside, t)
 	defer func() {
 		i.inside = slices.DeleteFunc(i.inside, func(other *task) bool { return other == t })
@@ -81,8 +84,8 @@ func (i *instance) enter(code func()) (returned bool) {
 
 // proceed returns once the instance can run, and never if it is dead.
 func (i *instance) proceed() {
-	for !i.dead && i.thawAt > i.run.now {
-		i.run.sleep(i.thawAt - i.run.now)
+	for !i.dead && i.thawAt > i.site.now {
+		i.site.sleep(i.thawAt - i.site.now)
 	}
 	if i.dead {
 		panic(killed{})
@@ -90,51 +93,56 @@ func (i *instance) proceed() {
 }
 
 func (i *instance) sleep(length time.Duration) {
-	i.run.sleep(length)
+	i.site.sleep(length)
 	i.proceed()
 }
 
 // kill ends every call in the instance, the current one included.
 func (i *instance) kill() {
-	i.run.tracef("%s %s is killed", i.run.clock(), i.name)
-	i.dead = true
-	for _, t := range i.inside {
-		if t != i.run.current {
-			i.run.wake(t, 0)
-		}
-	}
+	i.terminate()
 	panic(killed{})
 }
 
+// terminate kills the instance from outside.
+func (i *instance) terminate() {
+	i.site.tracef("%s %s is killed", i.site.clock(), i.name)
+	i.dead = true
+	for _, t := range i.inside {
+		if t != i.site.current {
+			i.site.wake(t, 0)
+		}
+	}
+}
+
 func (i *instance) freeze(length time.Duration) {
-	i.run.tracef("%s %s is frozen for %v", i.run.clock(), i.name, length)
-	i.thawAt = i.run.now + length
+	i.site.tracef("%s %s is frozen for %v", i.site.clock(), i.name, length)
+	i.thawAt = i.site.now + length
 	i.proceed()
 }
 
 func (i *instance) setClock() {
-	if skew := i.run.plan.skew; skew > 0 {
-		i.offset = pick(i.run.dice, -skew, skew, i.run.upTo(2*skew)-skew)
-		i.run.tracef("%s %s has its clock off by %v", i.run.clock(), i.name, i.offset)
+	if skew := i.site.plan.skew; skew > 0 {
+		i.offset = pick(i.site.dice, -skew, skew, i.site.upTo(2*skew)-skew)
+		i.site.tracef("%s %s has its clock off by %v", i.site.clock(), i.name, i.offset)
 	}
 }
 
 // Now implements world.World.
-func (i *instance) Now() time.Time { return epoch.Add(i.run.now + i.offset) }
+func (i *instance) Now() time.Time { return epoch.Add(i.site.now + i.offset) }
 
 // Random implements world.World.
-func (i *instance) Random() uint64 { return i.run.Uint64() }
+func (i *instance) Random() uint64 { return i.site.Uint64() }
 
 // Wait implements world.World.
 func (i *instance) Wait(ctx context.Context, signal <-chan struct{}, limit time.Duration) {
 	i.proceed()
 	if limit != world.Forever {
-		limit = max(limit, 0) + i.run.upTo(50*time.Microsecond)
+		limit = max(limit, 0) + i.site.upTo(50*time.Microsecond)
 	}
-	i.run.wait(signal, ctx.Done(), limit)
+	i.site.wait(signal, ctx.Done(), limit)
 	i.proceed()
 	// Those woken by one signal race for the processor.
-	i.sleep(i.run.upTo(20 * time.Microsecond))
+	i.sleep(i.site.upTo(20 * time.Microsecond))
 }
 
 // Each implements world.World.
@@ -144,13 +152,13 @@ func (i *instance) Each(n int, do func(int)) {
 	for k := range bodies {
 		bodies[k] = func() {
 			i.enter(func() {
-				i.sleep(i.run.upTo(20 * time.Microsecond))
+				i.sleep(i.site.upTo(20 * time.Microsecond))
 				do(k)
 			})
 		}
 	}
 	if n > 0 {
-		i.run.together(bodies...)
+		i.site.together(bodies...)
 	}
 	i.proceed()
 }

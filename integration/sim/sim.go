@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/integration/history"
+	"github.com/millrace/millrace/pkg/broker"
+	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/store/memory"
 )
 
@@ -34,109 +36,122 @@ type Result struct {
 
 // Run simulates the run that seed decides.
 func Run(seed uint64, options Options) Result {
-	dice := newDice(seed)
-	r := newRun(dice, newPlan(dice), options)
-	return r.play(r.work)
+	u := newUniverse(newDice(seed), options)
+	s := u.newSite("", newPlan(u.dice))
+	u.tracef("%s", s.plan)
+	return s.play(s.work)
 }
 
 // epoch is when every run starts.
 var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// run is the whole simulated world.
-type run struct {
+// universe is what all the deployments of one run share.
+type universe struct {
 	*scheduler
 	*dice
-	plan    *plan
 	options Options
 	result  Result
+	step    int64
+	stock
+
+	// faults are those that strike now: none while the run sets up or drains.
+	faults faultRates
+	// calmFrom is when the last fault had passed.
+	calmFrom time.Duration
+	// script, if set, overrules chance about the fate of a store access.
+	script func(*access) (fate, bool)
+	// landings is how many writes and calls are still on their way after their callers gave up.
+	landings int
+}
+
+func newUniverse(d *dice, options Options) *universe {
+	return &universe{scheduler: &scheduler{}, dice: d, options: options}
+}
+
+// site is one deployment: a store, and the instances that share it.
+type site struct {
+	*universe
+	// title is empty if the run has no other site.
+	title   string
+	plan    *plan
+	history history.History
 
 	memory *memory.Store
 	// locked are the rows of transactions that are partly applied.
 	locked rowSet
 	// blobs has each blob that was put, and whether a log entry has named it.
 	blobs map[string]bool
-	// faults are those that strike now: none while the run sets up or drains.
-	faults faultRates
-	// calmFrom is when the last fault had passed.
-	calmFrom time.Duration
 	// stormError fails every access until stormUntil.
 	stormError error
 	stormUntil time.Duration
-	// script, if set, overrules chance about the fate of a store access.
-	script func(*access) (fate, bool)
-	// landings is how many writes are still on their way after their callers gave up.
-	landings int
+
 	// instances has the live instance of each seat, and everInstances the dead too.
 	instances, everInstances []*instance
-
-	history history.History
-	step    int64
-	stock
+	// configure, if set, completes each instance's settings, and stream hears of each commit.
+	configure func(*broker.Config)
+	stream    func(store.Commit)
 }
 
-func newRun(d *dice, p *plan, options Options) *run {
-	r := &run{
-		scheduler: &scheduler{}, dice: d, plan: p, options: options,
+func (u *universe) newSite(title string, p *plan) *site {
+	return &site{
+		universe: u, title: title, plan: p, history: history.History{Epoch: epoch, Skew: p.skew, Sources: p.sources},
 		memory: memory.New(), locked: rowSet{}, blobs: map[string]bool{}, instances: make([]*instance, p.instances),
-		history: history.History{Epoch: epoch, Skew: p.skew, Sources: p.sources},
 	}
-	r.tracef("%s", p)
-	return r
 }
 
 // play sets the plan's sources up, lets work loose on them, drains and judges.
-func (r *run) play(work func()) Result {
-	r.spawn(func() {
-		director := r.newClient("director")
+func (s *site) play(work func()) Result {
+	s.spawn(func() {
+		director := s.newClient("director")
 		director.declareAll(true)
-		r.faults = r.plan.faults
+		s.faults = s.plan.faults
 		work()
-		r.calm()
-		if len(r.plan.attended) < len(r.plan.sources) {
+		s.calm()
+		if len(s.plan.attended) < len(s.plan.sources) {
 			director.checkSpace(unattendedName)
 		}
-		if r.history.Drained = director.drain(); r.history.Drained {
+		if s.history.Drained = director.drain(); s.history.Drained {
 			director.checkSpace("")
 		}
-		r.verify()
+		s.verify()
 	})
-	if err := r.runTasks(); err != nil {
-		r.failf("%v", err)
-		return r.result
+	if err := s.runTasks(); err != nil {
+		s.failf("%v", err)
+		return s.result
 	}
-	for _, inst := range r.everInstances {
+	for _, inst := range s.everInstances {
 		inst.boundUnknownCalls()
 	}
-	for _, violation := range history.Check(&r.history) {
-		r.failf("%s", violation)
+	for _, violation := range history.Check(&s.history) {
+		s.failf("%s", violation)
 	}
-	r.result.Calls = len(r.history.Calls)
-	return r.result
+	s.result.Calls = len(s.history.Calls)
+	return s.result
 }
 
 // calm stops the faults and waits for their after-effects.
-func (r *run) calm() {
-	r.faults, r.script = faultRates{}, nil
-	for r.landings > 0 {
-		r.sleep(time.Second)
+func (u *universe) calm() {
+	u.faults, u.script = faultRates{}, nil
+	for u.landings > 0 {
+		u.sleep(time.Second)
 	}
-	r.calmFrom = r.now
-	r.tracef("%s the faults have stopped", r.clock())
+	u.calmFrom = u.now
+	u.tracef("%s the faults have stopped", u.clock())
 }
 
-func (r *run) moment() history.Moment {
-	r.step++
-	return history.Moment{Step: r.step, At: r.now}
+func (u *universe) moment() history.Moment {
+	u.step++
+	return history.Moment{Step: u.step, At: u.now}
 }
 
-func (r *run) clock() string { return fmt.Sprintf("    %.4fs", r.now.Seconds()) }
+func (u *universe) clock() string { return fmt.Sprintf("    %.4fs", u.now.Seconds()) }
 
-func (r *run) failf(format string, args ...any) {
-	r.result.Problems = append(r.result.Problems, fmt.Sprintf(format, args...))
+func (u *universe) failf(format string, args ...any) {
+	u.result.Problems = append(u.result.Problems, fmt.Sprintf(format, args...))
 }
 
-func (r *run) tracef(format string, args ...any) {
-	if r.options.Trace != nil {
-		_, _ = fmt.Fprintf(r.options.Trace, format+"\n", args...)
+func (u *universe) tracef(format string, args ...any) {
+	if u.options.Trace != nil {
+		_, _ = fmt.Fprintf(u.options.Trace, format+"\n", args...)
 	}
 }

@@ -22,13 +22,13 @@ func ownerOf(path string) (kind, owner string) {
 	return kind, owner
 }
 
-func (r *run) noteNamedBlobs(commit store.Commit) {
+func (s *site) noteNamedBlobs(commit store.Commit) {
 	for _, write := range commit {
 		if !isEntry(write.Row.Key) {
 			continue
 		}
-		for name, named := range r.blobs {
-			r.blobs[name] = named || bytes.Contains(write.Row.Value, []byte(name))
+		for name, named := range s.blobs {
+			s.blobs[name] = named || bytes.Contains(write.Row.Value, []byte(name))
 		}
 	}
 }
@@ -50,8 +50,8 @@ func (c *client) checkSpace(queue string) {
 	c.failf("sweeps left %d rows and blobs behind, such as %q", len(left), left[:min(len(left), 3)])
 }
 
-func (r *run) leftovers(queue string) (left []string) {
-	rows, kept := r.memory.Rows(), map[string]bool{}
+func (s *site) leftovers(queue string) (left []string) {
+	rows, kept := s.memory.Rows(), map[string]bool{}
 	for _, row := range rows {
 		if label := string(row.Value); isHead(row.Key) {
 			_, log := ownerOf(row.Key.Partition)
@@ -59,7 +59,7 @@ func (r *run) leftovers(queue string) (left []string) {
 		}
 	}
 	// A fault can orphan a blob or a row of the correlation index, which nothing collects.
-	faultless := r.result.Faults == 0
+	faultless := s.result.Faults == 0
 	for _, row := range rows {
 		kind, owner := ownerOf(row.Key.Partition)
 		keep, isLog := kept[owner]
@@ -70,10 +70,10 @@ func (r *run) leftovers(queue string) (left []string) {
 			left = append(left, row.Key.String())
 		}
 	}
-	blobs, _ := r.memory.ListBlobs(direct, "", "", len(r.blobs))
+	blobs, _ := s.memory.ListBlobs(direct, "", "", len(s.blobs))
 	for _, blob := range blobs {
 		_, owner := ownerOf(blob.Name)
-		if keep, isLog := kept[owner]; !keep && (isLog || queue == "") && (r.blobs[blob.Name] || faultless) {
+		if keep, isLog := kept[owner]; !keep && (isLog || queue == "") && (s.blobs[blob.Name] || faultless) {
 			left = append(left, blob.Name)
 		}
 	}

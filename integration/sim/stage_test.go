@@ -21,7 +21,7 @@ const stageLease = 5 * time.Second
 // stage is a run without chance faults, in which a test decides the interleaving.
 // Its two clients have an instance each.
 type stage struct {
-	*run
+	*site
 	t    *testing.T
 	a, b *client
 	cues []*cue
@@ -50,8 +50,8 @@ func stagePlan() *plan {
 func perform(t *testing.T, p *plan, scene func(*stage)) {
 	t.Helper()
 	var trace strings.Builder
-	r := newRun(newDice(1), p, Options{Trace: &trace, StoreCalls: true})
-	s := &stage{run: r, t: t, a: &client{run: r, name: "a"}, b: &client{run: r, name: "b", seat: 1}}
+	r := newUniverse(newDice(1), Options{Trace: &trace, StoreCalls: true}).newSite("", p)
+	s := &stage{site: r, t: t, a: &client{site: r, name: "a"}, b: &client{site: r, name: "b", seat: 1}}
 	result := r.play(func() {
 		r.script = s.prompt
 		scene(s)

@@ -18,22 +18,22 @@ var direct = context.Background()
 // exchange carries one access to the store, where apply gives it effect, and
 // returns what the caller is told.
 func (i *instance) exchange(ctx context.Context, a *access, apply func() error) error {
-	r := i.run
+	s := i.site
 	i.proceed()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	r.result.StoreCalls++
+	s.result.StoreCalls++
 	a.by = i
-	f := r.fateOf(a)
-	i.sleep(r.upTo(r.plan.latency))
+	f := s.fateOf(a)
+	i.sleep(s.upTo(s.plan.latency))
 	if f.before != nil {
 		f.before()
 	}
 	if ctx.Err() != nil && f.err == nil {
-		r.result.Faults++
-		f.err, f.dropped = ctx.Err(), !a.changes() || r.chance(0.3)
-		f.late = r.span(r.plan.latency, r.plan.longestFault)
+		s.result.Faults++
+		f.err, f.dropped = ctx.Err(), !a.changes() || s.chance(0.3)
+		f.late = s.span(s.plan.latency, s.plan.longestFault)
 	}
 	var outcome error
 	switch {
@@ -41,39 +41,39 @@ func (i *instance) exchange(ctx context.Context, a *access, apply func() error) 
 	case f.late > 0:
 		i.landLater(a, f, apply)
 	default:
-		outcome = r.land(a, apply)
+		outcome = s.land(a, apply)
 	}
 	if f.err != nil {
 		outcome = f.err
-		r.traceFault(a, f)
+		s.traceFault(a, f)
 	}
 	if f.after != nil {
 		f.after()
 	}
-	i.sleep(r.upTo(r.plan.latency))
+	i.sleep(s.upTo(s.plan.latency))
 	return outcome
 }
 
-func (r *run) land(a *access, apply func() error) error {
+func (s *site) land(a *access, apply func() error) error {
 	err := apply()
 	if errors.Is(err, store.ErrLimit) {
-		r.failf("the broker broke a limit of the store: %v", err)
+		s.failf("the broker broke a limit of the store: %v", err)
 	}
-	r.traceAccess(a, err)
+	s.traceAccess(a, err)
 	return err
 }
 
 func (i *instance) landLater(a *access, f fate, apply func() error) {
-	r, sent := i.run, i.run.moment()
-	r.landings++
-	r.after(f.late, func() {
-		r.landings--
+	s, sent := i.site, i.site.moment()
+	s.landings++
+	s.after(f.late, func() {
+		s.landings--
 		// The writes of a process that has its store to itself die with it.
-		if i.dead && !r.plan.shared {
+		if i.dead && !s.plan.shared {
 			return
 		}
-		if r.land(a, apply) == nil {
-			i.late = append(i.late, lateWrite{sent, r.moment()})
+		if s.land(a, apply) == nil {
+			i.late = append(i.late, lateWrite{sent, s.moment()})
 		}
 	})
 }
@@ -81,17 +81,17 @@ func (i *instance) landLater(a *access, f fate, apply func() error) {
 // Read implements store.Rows.
 func (i *instance) Read(ctx context.Context, query store.Query) (store.Result, error) {
 	var result store.Result
-	r := i.run
+	s := i.site
 	err := i.exchange(ctx, &access{kind: reads, query: query}, func() (err error) {
-		if result, err = r.memory.Read(direct, query); err != nil {
+		if result, err = s.memory.Read(direct, query); err != nil {
 			return err
 		}
-		if r.chance(r.faults.TornRead) {
+		if s.chance(s.faults.TornRead) {
 			i.tear(query, result)
 		}
 		for n := range result.Pages {
-			if r.chance(r.faults.ShortPage) {
-				r.shorten(&result.Pages[n], query.Ranges[n])
+			if s.chance(s.faults.ShortPage) {
+				s.shorten(&result.Pages[n], query.Ranges[n])
 			}
 		}
 		return nil
@@ -105,33 +105,33 @@ func (i *instance) Read(ctx context.Context, query store.Query) (store.Result, e
 // tear reads parts of the result again at later moments: whole keys and ranges,
 // in any order, and the far part of a range.
 func (i *instance) tear(query store.Query, result store.Result) {
-	r := i.run
-	for range r.between(1, 2) {
-		i.sleep(r.span(r.plan.latency/2, 30*r.plan.latency))
-		again, _ := r.memory.Read(direct, query)
+	s := i.site
+	for range s.between(1, 2) {
+		i.sleep(s.span(s.plan.latency/2, 30*s.plan.latency))
+		again, _ := s.memory.Read(direct, query)
 		for n := range result.Rows {
-			if r.chance(0.5) {
+			if s.chance(0.5) {
 				result.Rows[n] = again.Rows[n]
 			}
 		}
 		for n, page := range result.Pages {
-			if r.chance(0.5) {
+			if s.chance(0.5) {
 				continue
 			}
-			rest, kept := query.Ranges[n], r.IntN(len(page.Rows)+1)
+			rest, kept := query.Ranges[n], s.IntN(len(page.Rows)+1)
 			if kept > 0 {
 				rest.After, rest.Limit = page.Rows[kept-1].Key.Sort, rest.Limit-kept
 			}
 			if rest.Limit > 0 {
-				far, _ := r.memory.Read(direct, store.Query{Ranges: []store.Range{rest}})
+				far, _ := s.memory.Read(direct, store.Query{Ranges: []store.Range{rest}})
 				result.Pages[n] = store.Page{Rows: slices.Concat(page.Rows[:kept], far.Pages[0].Rows), Next: far.Pages[0].Next}
 			}
 		}
 	}
 }
 
-func (r *run) shorten(page *store.Page, wanted store.Range) {
-	if kept := r.IntN(len(page.Rows) + 1); kept > 0 {
+func (s *site) shorten(page *store.Page, wanted store.Range) {
+	if kept := s.IntN(len(page.Rows) + 1); kept > 0 {
 		page.Rows, page.Next = page.Rows[:kept], page.Rows[kept-1].Key.Sort
 	} else if wanted.After != "" {
 		page.Rows, page.Next = nil, wanted.After
@@ -142,10 +142,10 @@ func (r *run) shorten(page *store.Page, wanted store.Range) {
 func (i *instance) Add(ctx context.Context, add store.Add) (store.Row, error) {
 	var row store.Row
 	err := i.exchange(ctx, &access{kind: adds, add: add}, func() (err error) {
-		if i.run.locked[add.Key] {
+		if i.site.locked[add.Key] {
 			return store.ErrBusy
 		}
-		row, err = i.run.memory.Add(direct, add)
+		row, err = i.site.memory.Add(direct, add)
 		return err
 	})
 	if err != nil {
@@ -156,76 +156,78 @@ func (i *instance) Add(ctx context.Context, add store.Add) (store.Row, error) {
 
 // Write implements store.Rows. The commits arrive one by one, in any order.
 func (i *instance) Write(ctx context.Context, all ...store.Commit) []error {
-	r := i.run
-	r.requireDisjoint(all)
+	s := i.site
+	s.requireDisjoint(all)
 	outcomes := make([]error, len(all))
-	for _, n := range r.Perm(len(all)) {
+	for _, n := range s.Perm(len(all)) {
 		commit := all[n]
 		outcomes[n] = i.exchange(ctx, &access{kind: commits, commit: commit}, func() error { return i.commit(commit) })
-		for outcomes[n] == nil && r.anyLocked(commit) {
-			i.sleep(r.plan.latency)
+		for outcomes[n] == nil && s.anyLocked(commit) {
+			i.sleep(s.plan.latency)
 		}
 	}
 	return outcomes
 }
 
-func (r *run) requireDisjoint(all []store.Commit) {
+func (s *site) requireDisjoint(all []store.Commit) {
 	if len(all) < 2 {
 		return
 	}
 	seen := rowSet{}
 	for _, write := range slices.Concat(all...) {
 		if seen[write.Row.Key] {
-			r.failf("one Write touches row %q twice", write.Row.Key)
+			s.failf("one Write touches row %q twice", write.Row.Key)
 		}
 		seen[write.Row.Key] = true
 	}
 }
 
-func (r *run) anyLocked(commit store.Commit) bool {
-	return len(r.locked) > 0 && slices.ContainsFunc(commit, func(write store.Write) bool { return r.locked[write.Row.Key] })
+func (s *site) anyLocked(commit store.Commit) bool {
+	return len(s.locked) > 0 && slices.ContainsFunc(commit, func(write store.Write) bool { return s.locked[write.Row.Key] })
 }
 
 func (i *instance) commit(commit store.Commit) error {
-	r := i.run
+	s := i.site
 	if err := store.CheckCommit(commit); err != nil {
 		return err
 	}
-	if r.anyLocked(commit) {
+	if s.anyLocked(commit) {
 		return store.ErrBusy
 	}
 	// Any of the conditions that fail may be the one reported.
-	first := r.IntN(len(commit))
+	first := s.IntN(len(commit))
 	for n := range commit {
 		index := (first + n) % len(commit)
-		if row, _ := store.Get(direct, r.memory, commit[index].Row.Key); !commit[index].If.Holds(row) {
+		if row, _ := store.Get(direct, s.memory, commit[index].Row.Key); !commit[index].If.Holds(row) {
 			return &store.ConditionError{Index: index}
 		}
 	}
-	r.noteNamedBlobs(commit)
-	if len(commit) > 1 && r.plan.shared && r.chance(r.faults.SlowCommit) {
+	if s.noteNamedBlobs(commit); s.stream != nil {
+		s.stream(commit)
+	}
+	if len(commit) > 1 && s.plan.shared && s.chance(s.faults.SlowCommit) {
 		i.commitSlowly(commit)
 		return nil
 	}
-	return r.memory.Write(direct, commit)[0]
+	return s.memory.Write(direct, commit)[0]
 }
 
 // commitSlowly is a transaction past its point of no return, as DynamoDB has them:
 // each row is locked, and reads as before, until its own turn comes.
 func (i *instance) commitSlowly(commit store.Commit) {
-	r, sent := i.run, i.run.moment()
-	longest := r.span(r.plan.latency, 50*r.plan.latency)
+	s, sent := i.site, i.site.moment()
+	longest := s.span(s.plan.latency, 50*s.plan.latency)
 	for _, write := range commit {
-		r.locked[write.Row.Key] = true
-		r.landings++
-		r.after(r.upTo(longest), func() {
-			r.landings--
-			delete(r.locked, write.Row.Key)
+		s.locked[write.Row.Key] = true
+		s.landings++
+		s.after(s.upTo(longest), func() {
+			s.landings--
+			delete(s.locked, write.Row.Key)
 			if write.Action != store.Check {
 				alone := store.Commit{write}
-				_ = r.land(&access{by: i, kind: "apply", commit: alone}, func() error { return r.memory.Write(direct, alone)[0] })
+				_ = s.land(&access{by: i, kind: "apply", commit: alone}, func() error { return s.memory.Write(direct, alone)[0] })
 			}
-			i.late = append(i.late, lateWrite{sent, r.moment()})
+			i.late = append(i.late, lateWrite{sent, s.moment()})
 		})
 	}
 }
@@ -234,8 +236,8 @@ func (i *instance) commitSlowly(commit store.Commit) {
 func (i *instance) PutBlob(ctx context.Context, name string, parts ...[]byte) error {
 	data := slices.Concat(parts...)
 	return i.exchange(ctx, &access{kind: putsBlob, blobs: []string{name}}, func() error {
-		i.run.blobs[name] = false
-		return i.run.memory.PutBlob(direct, name, data)
+		i.site.blobs[name] = false
+		return i.site.memory.PutBlob(direct, name, data)
 	})
 }
 
@@ -243,7 +245,7 @@ func (i *instance) PutBlob(ctx context.Context, name string, parts ...[]byte) er
 func (i *instance) GetBlob(ctx context.Context, name string, offset, length int64) ([]byte, error) {
 	var data []byte
 	err := i.exchange(ctx, &access{kind: getsBlob, blobs: []string{name}}, func() (err error) {
-		data, err = i.run.memory.GetBlob(direct, name, offset, length)
+		data, err = i.site.memory.GetBlob(direct, name, offset, length)
 		return err
 	})
 	if err != nil {
@@ -257,7 +259,7 @@ func (i *instance) DeleteBlobs(ctx context.Context, names ...string) error {
 	var failures []error
 	for _, name := range names {
 		failures = append(failures, i.exchange(ctx, &access{kind: deletesBlob, blobs: []string{name}}, func() error {
-			return i.run.memory.DeleteBlobs(direct, name)
+			return i.site.memory.DeleteBlobs(direct, name)
 		}))
 	}
 	return errors.Join(failures...)
@@ -266,10 +268,10 @@ func (i *instance) DeleteBlobs(ctx context.Context, names ...string) error {
 // ListBlobs implements store.Blobs.
 func (i *instance) ListBlobs(ctx context.Context, prefix, after string, limit int) ([]store.BlobInfo, error) {
 	var listed []store.BlobInfo
-	r := i.run
+	s := i.site
 	err := i.exchange(ctx, &access{kind: listsBlobs, blobs: []string{prefix}}, func() (err error) {
-		if listed, err = r.memory.ListBlobs(direct, prefix, after, limit); len(listed) > 0 && r.chance(r.faults.ShortPage) {
-			listed = listed[:r.between(1, len(listed))]
+		if listed, err = s.memory.ListBlobs(direct, prefix, after, limit); len(listed) > 0 && s.chance(s.faults.ShortPage) {
+			listed = listed[:s.between(1, len(listed))]
 		}
 		return err
 	})

@@ -8,19 +8,19 @@ import (
 	"github.com/millrace/millrace/pkg/store"
 )
 
-func (r *run) traceAccess(a *access, outcome error) {
-	if !r.options.StoreCalls {
+func (s *site) traceAccess(a *access, outcome error) {
+	if !s.options.StoreCalls {
 		return
 	}
 	if outcome != nil {
-		r.tracef("%s %s => %v", r.clock(), a, outcome)
+		s.tracef("%s %s => %v", s.clock(), a, outcome)
 	} else {
-		r.tracef("%s %s", r.clock(), a)
+		s.tracef("%s %s", s.clock(), a)
 	}
 }
 
-func (r *run) traceFault(a *access, f fate) {
-	if r.options.Trace == nil {
+func (s *site) traceFault(a *access, f fate) {
+	if s.options.Trace == nil {
 		return
 	}
 	what := "its reply is lost"
@@ -29,7 +29,7 @@ func (r *run) traceFault(a *access, f fate) {
 	} else if f.late > 0 {
 		what = fmt.Sprint("it arrives in ", f.late)
 	}
-	r.tracef("%s FAULT %s => %v; %s", r.clock(), a, f.err, what)
+	s.tracef("%s FAULT %s => %v; %s", s.clock(), a, f.err, what)
 }
 
 func (a *access) String() string {

@@ -36,12 +36,12 @@ var noise = func() []byte {
 }()
 
 // work runs the plan's clients until each has had its rounds.
-func (r *run) work() {
+func (s *site) work() {
 	var bodies []func()
 	working := 0
 	hire := func(role string, count, rounds int, pace time.Duration, turnOf func(*client) func()) {
 		for n := range count {
-			c := r.newClient(fmt.Sprint(role, n))
+			c := s.newClient(fmt.Sprint(role, n))
 			turn := turnOf(c)
 			working++
 			bodies = append(bodies, func() {
@@ -53,85 +53,85 @@ func (r *run) work() {
 			})
 		}
 	}
-	p := r.plan
+	p := s.plan
 	hire("producer", p.producers, p.rounds*p.backlog, p.pace/time.Duration(2*p.backlog-1), func(c *client) func() { return c.produce })
 	hire("consumer", p.consumers, p.rounds*3/2, p.pace, func(c *client) func() { return newConsumer(c).consume })
 	hire("operator", p.operators, p.rounds*3/2, p.pace, func(c *client) func() { return c.operate })
 	if len(p.attended) < len(p.sources) {
-		hire("neglecter", 1, r.between(1, 3), 5*time.Second, func(c *client) func() { return c.putUnattended })
+		hire("neglecter", 1, s.between(1, 3), 5*time.Second, func(c *client) func() { return c.putUnattended })
 	}
 	for n := range p.sweepers {
-		c := r.newClient(fmt.Sprint("sweeper", n))
+		c := s.newClient(fmt.Sprint("sweeper", n))
 		bodies = append(bodies, func() {
 			// It slows down as the run wears on, or a long freeze would be all sweeps.
 			for working > 0 {
-				c.sleep(c.upTo(max(2*p.pace, 200*time.Millisecond) + r.now/4))
+				c.sleep(c.upTo(max(2*p.pace, 200*time.Millisecond) + s.now/4))
 				_ = c.sweep()
 			}
 		})
 	}
-	r.together(bodies...)
+	s.together(bodies...)
 }
 
-func (r *run) token(prefix string) string {
-	r.tokens++
-	return prefix + strconv.Itoa(r.tokens)
+func (s *site) token(prefix string) string {
+	s.tokens++
+	return prefix + strconv.Itoa(s.tokens)
 }
 
 // newBody starts with a word that no other body has.
-func (r *run) newBody(big bool) []byte {
-	r.bodies++
-	padding := r.IntN(24)
+func (s *site) newBody(big bool) []byte {
+	s.bodies++
+	padding := s.IntN(24)
 	if big {
-		padding = r.between(8500, 12000)
+		padding = s.between(8500, 12000)
 	}
-	from := r.IntN(len(noise) - padding)
-	body := strconv.AppendInt(append(make([]byte, 0, padding+8), 'm'), int64(r.bodies), 10)
+	from := s.IntN(len(noise) - padding)
+	body := strconv.AppendInt(append(make([]byte, 0, padding+8), 'm'), int64(s.bodies), 10)
 	return append(append(body, ' '), noise[from:from+padding]...)
 }
 
-func (r *run) anyKey() string { return "k" + strconv.Itoa(r.IntN(r.plan.keys)) }
+func (s *site) anyKey() string { return "k" + strconv.Itoa(s.IntN(s.plan.keys)) }
 
-func (r *run) anyCorrelationID() string { return "c" + strconv.Itoa(r.IntN(4)) }
+func (s *site) anyCorrelationID() string { return "c" + strconv.Itoa(s.IntN(4)) }
 
-func (r *run) newMessages(destination wire.Address) []wire.Message {
-	messages := make([]wire.Message, r.between(1, r.plan.batch))
+func (s *site) newMessages(destination wire.Address) []wire.Message {
+	messages := make([]wire.Message, s.between(1, s.plan.batch))
 	for n := range messages {
-		messages[n] = r.newMessage(destination, n == 0 && r.chance(r.plan.uses.Big))
+		messages[n] = s.newMessage(destination, n == 0 && s.chance(s.plan.uses.Big))
 	}
 	return messages
 }
 
-func (r *run) newMessage(destination wire.Address, big bool) wire.Message {
-	uses := &r.plan.uses
-	m := wire.Message{Content: wire.Content{Body: r.newBody(big)}}
-	if r.chance(uses.Keyed) {
-		m.Key = r.anyKey()
+func (s *site) newMessage(destination wire.Address, big bool) wire.Message {
+	uses := &s.plan.uses
+	m := wire.Message{Content: wire.Content{Body: s.newBody(big)}}
+	if s.chance(uses.Keyed) {
+		m.Key = s.anyKey()
 	}
-	if r.chance(uses.Correlated) {
-		m.CorrelationID, m.ReplyTo, m.ContentType = r.anyCorrelationID(), "queues/replies", "text/plain"
+	if s.chance(uses.Correlated) {
+		m.CorrelationID, m.ReplyTo, m.ContentType = s.anyCorrelationID(), "queues/replies", "text/plain"
 	}
 	if !destination.IsQueue() {
-		if r.chance(0.9) {
-			m.Attributes = map[string]string{colourAttribute: pick(r.dice, colours...)}
+		if s.chance(0.9) {
+			m.Attributes = map[string]string{colourAttribute: pick(s.dice, colours...)}
 		}
-		if m.Key == "" && r.chance(uses.Pinned) {
-			m.Partition = new(r.IntN(r.plan.topicPartitions))
+		if m.Key == "" && s.chance(uses.Pinned) {
+			m.Partition = new(s.IntN(s.plan.topicPartitions))
 		}
 		return m
 	}
-	if r.chance(uses.Priority) {
-		m.Priority = new(pick(r.dice, 0, 4, 7, 9))
+	if s.chance(uses.Priority) {
+		m.Priority = new(pick(s.dice, 0, 4, 7, 9))
 	}
-	if r.chance(uses.Delay) {
-		if delay := r.span(10*time.Millisecond, seconds(pick[float64](r.dice, 2, 30, longestDelay))).Round(time.Millisecond); r.chance(0.7) {
+	if s.chance(uses.Delay) {
+		if delay := s.span(10*time.Millisecond, seconds(pick[float64](s.dice, 2, 30, longestDelay))).Round(time.Millisecond); s.chance(0.7) {
 			m.Delay = wire.SecondsOf(delay)
 		} else {
-			m.DeliverAt = epoch.Add(r.now + delay).Round(time.Millisecond)
+			m.DeliverAt = epoch.Add(s.now + delay).Round(time.Millisecond)
 		}
 	}
-	if r.chance(uses.Expire) {
-		m.Expire = wire.SecondsOf(r.span(50*time.Millisecond, time.Minute).Round(time.Millisecond))
+	if s.chance(uses.Expire) {
+		m.Expire = wire.SecondsOf(s.span(50*time.Millisecond, time.Minute).Round(time.Millisecond))
 	}
 	return m
 }
@@ -200,7 +200,7 @@ func (c *client) recreateIfMissing(call *history.Call, source wire.Address) {
 	}
 }
 
-func (r *run) anyEnd() wire.Position {
-	earliest := r.chance(0.5)
+func (s *site) anyEnd() wire.Position {
+	earliest := s.chance(0.5)
 	return wire.Position{Earliest: earliest, Latest: !earliest}
 }
