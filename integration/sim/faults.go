@@ -15,8 +15,9 @@ type faultRates struct {
 	Throttle, Full float64
 	// LostRequest, LostReply and LateWrite fail a write that lands never, now and later.
 	LostRequest, LostReply, LateWrite float64
-	// Timeout is the share of failures that the caller hears of only much later.
-	Timeout              float64
+	// Timeout is the share of failures that the caller hears of only much later,
+	// and Disconnect the share that begin a storm.
+	Timeout, Disconnect  float64
 	ReadError, BlobError float64
 	// TornRead serves the rows of a read at different moments.
 	TornRead float64
@@ -40,7 +41,8 @@ func newFaultRates(d *dice) faultRates {
 		Kill: d.sometimes(0.4, 0.001, 0.02), Freeze: d.sometimes(0.4, 0.001, 0.02), Stall: d.sometimes(0.6, 0.005, 0.15),
 		Throttle: d.sometimes(0.4, 0.005, 0.2), Full: d.sometimes(0.1, 0.005, 0.05),
 		LostRequest: d.sometimes(0.4, 0.01, 0.2), LostReply: d.sometimes(0.5, 0.01, 0.3), LateWrite: d.sometimes(0.5, 0.01, 0.2),
-		Timeout: d.sometimes(0.4, 0.1, 0.8), ReadError: d.sometimes(0.3, 0.005, 0.1), BlobError: d.sometimes(0.3, 0.02, 0.3),
+		Timeout: d.sometimes(0.4, 0.1, 0.8), Disconnect: d.sometimes(0.2, 0.1, 0.6),
+		ReadError: d.sometimes(0.3, 0.005, 0.1), BlobError: d.sometimes(0.3, 0.02, 0.3),
 		TornRead: d.sometimes(0.6, 0.1, 1), SlowCommit: d.sometimes(0.5, 0.1, 1), ShortPage: d.sometimes(0.4, 0.05, 0.6),
 		ClockJump: d.sometimes(0.2, 0.002, 0.02), Storm: d.sometimes(0.15, 0.001, 0.005), GiveUp: d.sometimes(0.3, 0.02, 0.2),
 	}
@@ -103,8 +105,13 @@ func (s *site) fateOf(a *access) fate {
 	}
 	if f.err != nil {
 		s.result.Faults++
-		if f.after == nil && !store.Refused(f.err) && s.chance(s.faults.Timeout) {
+	}
+	// Trouble with the network seldom ends with the call that met it.
+	if f.after == nil && f.err != nil && !store.Refused(f.err) && s.now >= s.stormUntil {
+		if s.chance(s.faults.Timeout) {
 			f.after = func() { a.by.sleep(s.upTo(s.plan.longestFault)) }
+		} else if s.chance(s.faults.Disconnect) {
+			s.stormUntil, s.stormError = s.now+s.span(30*s.plan.latency, 2*time.Second), errNetwork
 		}
 	}
 	return f
@@ -116,7 +123,7 @@ func (s *site) failureOf(a *access) fate {
 		s.stormUntil, s.stormError = s.now+s.span(50*time.Millisecond, 20*time.Second), pick(s.dice, store.ErrBusy, errNetwork)
 	}
 	switch {
-	case s.now < s.stormUntil && rates.Storm > 0:
+	case s.now < s.stormUntil && rates.Storm+rates.Disconnect > 0:
 		return fate{err: s.stormError, dropped: true}
 	case s.chance(rates.Throttle):
 		return fate{err: store.ErrBusy, dropped: true}

@@ -93,6 +93,7 @@ func newPlan(d *dice) *plan {
 	}
 	if p.crowd {
 		p.keys, p.batch, p.rounds, p.producers = d.between(200, 400), 150, d.between(4, 8), d.between(1, 2)
+		p.consumers, p.pace = max(p.consumers, 2), d.span(10*p.latency, time.Second)
 		p.uses.Keyed, p.uses.Big = 0.98, 0
 		p.uses.Nack, p.uses.Hold, p.uses.Abandon = pick(d, 0.0, 2), pick(d, 0.0, 2, 6), pick(d, 0.0, 0.3, 2)
 	}
