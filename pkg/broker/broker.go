@@ -8,6 +8,7 @@ package broker
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/millrace/millrace/pkg/auth"
 	"github.com/millrace/millrace/pkg/catalog"
@@ -31,6 +32,10 @@ type Config struct {
 	Shared bool
 	// Compress trades CPU for stored bytes, which pays where those are billed.
 	Compress bool
+	// Kick, if set, is asked to find a job a runner: by Sweep, by KickRow and, with
+	// KickOnChange, by this process's own calls, which it then must not block.
+	Kick         func(context.Context, Job)
+	KickOnChange bool
 }
 
 // Broker is safe for concurrent use.
@@ -40,6 +45,11 @@ type Broker struct {
 	logger *slog.Logger
 	shared bool
 
+	kick         func(context.Context, Job)
+	kickOnChange bool
+	// running has the jobs that this process has runners for.
+	running sync.Map
+
 	catalog *catalog.Catalog
 	journal *journal.Journal
 	sources *source.Sources
@@ -48,7 +58,7 @@ type Broker struct {
 
 	puts    *flow.Batcher[*put]
 	intakes *lru.Cache[uint64, intake]
-	// declaring keeps this process's changes to one name from clashing.
+	// declaring keeps this process's changes to one name, or one job, from clashing.
 	declaring *flow.Locks
 	sweep     sweepPlace
 }
@@ -67,6 +77,9 @@ func assemble(config Config) *Broker {
 	b := &Broker{world: config.World, logger: config.Logger, shared: config.Shared, waiters: flow.NewWaiters()}
 	if b.world == nil {
 		b.world = world.Real{}
+	}
+	if b.kick, b.kickOnChange = config.Kick, config.KickOnChange; b.kick == nil {
+		b.kick = func(context.Context, Job) {}
 	}
 	if b.logger == nil {
 		b.logger = slog.New(slog.DiscardHandler)

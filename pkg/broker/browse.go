@@ -17,7 +17,7 @@ import (
 
 // Browse lists a source's messages without leasing them.
 func (b *Broker) Browse(ctx context.Context, caller auth.Caller, address wire.Address, request wire.BrowseRequest) (page wire.BrowseReply, err error) {
-	err = b.onSource(ctx, caller, address, toInspect, func(definition *catalog.Definition) error {
+	err = b.inspect(ctx, caller, address, func(definition *catalog.Definition) error {
 		limit, err := pageLimit(request.Limit)
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ func (b *Broker) Errors(ctx context.Context, caller auth.Caller, address wire.Ad
 	// So many errors of the greatest length fit a reply.
 	const maxErrors = 500
 	var counts map[string]int
-	err = b.onSource(ctx, caller, address, toInspect, func(definition *catalog.Definition) (err error) {
+	err = b.inspect(ctx, caller, address, func(definition *catalog.Definition) (err error) {
 		reply.Next, err = b.browse(ctx, definition, cmp.Or(request.State, wire.StateHeld), request.After, func() func(*source.Message) bool {
 			counts = map[string]int{}
 			return func(m *source.Message) bool {
@@ -93,7 +93,7 @@ func (b *Broker) browse(ctx context.Context, definition *catalog.Definition, sta
 
 // Message returns one message by its id.
 func (b *Broker) Message(ctx context.Context, caller auth.Caller, address wire.Address, id string) (message wire.Received, err error) {
-	err = b.onSource(ctx, caller, address, toInspect, func(definition *catalog.Definition) error {
+	err = b.inspect(ctx, caller, address, func(definition *catalog.Definition) error {
 		m, err := b.find(ctx, definition, id)
 		if err == nil {
 			reply := source.NewReply(definition, 1)

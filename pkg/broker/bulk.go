@@ -114,7 +114,7 @@ func withoutTwins(letters []*source.Message) []*source.Message {
 }
 
 func (b *Broker) bulk(ctx context.Context, caller auth.Caller, address wire.Address, request wire.BulkRequest, action bulkAction) (reply wire.BulkReply, err error) {
-	err = b.onSource(ctx, caller, address, toManage, func(definition *catalog.Definition) error {
+	err = b.manage(ctx, caller, address, func(definition *catalog.Definition) error {
 		if request.State == "" {
 			return invalid("the call needs a state, so that it cannot touch more than was meant: use ready, leased, delayed or held")
 		}

@@ -12,9 +12,11 @@ import (
 	"github.com/millrace/millrace/pkg/wire"
 )
 
-// compose checks a put's messages and encodes them for a destination.
-func (b *Broker) compose(destination *catalog.Definition, messages []wire.Message) (*journal.Encoded, error) {
+// compose checks a put's messages and encodes them for a destination. Mark, if set,
+// gives each record what the broker itself has to add.
+func (b *Broker) compose(destination *catalog.Definition, messages []wire.Message, mark func(int, *record.Record)) (*journal.Encoded, error) {
 	var batch journal.Batch
+	var r record.Record
 	batch.Grow(len(messages))
 	now, place := b.now(), b.placer(destination)
 	for i := range messages {
@@ -22,7 +24,9 @@ func (b *Broker) compose(destination *catalog.Definition, messages []wire.Messag
 		if err := checkMessage(destination, m, now); err != nil {
 			return nil, wire.Errorf(wire.CodeOf(err), "message %d: %v", i, err)
 		}
-		r := recordOf(m)
+		if r = recordOf(m); mark != nil {
+			mark(i, &r)
+		}
 		partition, lane := place(r.Key), record.TopicLane
 		if m.Partition != nil {
 			partition = *m.Partition

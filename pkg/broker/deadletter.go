@@ -113,6 +113,9 @@ func (b *Broker) sendDeadLetters(ctx context.Context, from, queue *catalog.Defin
 			return err
 		}
 		r, lane := m.Record, record.Lane(wire.DefaultPriority)
+		if r.Hops++; r.Hops > 2*wire.MaxHops {
+			return wire.Errorf(wire.CodeTooLarge, "the message has been moved %d times, so dead-letter queues and targets form a loop", r.Hops)
+		}
 		if from.Address.IsQueue() {
 			lane = m.Priority()
 		}
@@ -141,6 +144,7 @@ func (b *Broker) sendBack(ctx context.Context, queue *catalog.Definition, origin
 			records[i] = m.Record
 			r := &records[i]
 			r.DeadLetter, r.ExpiresAt, r.Lifetime = nil, 0, record.Earliest(r.Lifetime, home.Limits.Expire.Millis())
+			r.Hops = 0
 			r.RestartExpiry(b.now())
 		}
 		if origin.IsQueue() {
@@ -166,6 +170,7 @@ func (b *Broker) sendBack(ctx context.Context, queue *catalog.Definition, origin
 			return removing(views, found)
 		})
 		edit.Parts = append(edit.Parts, source.Part{Source: home, Partitions: []int{first.Stream.Partition()}})
+		defer b.nudge(ctx, home)
 		return b.sources.Edit(ctx, edit)
 	})
 }

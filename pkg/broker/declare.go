@@ -15,7 +15,7 @@ import (
 // DeclareQueue creates a queue, or changes the named settings of one.
 func (b *Broker) DeclareQueue(ctx context.Context, caller auth.Caller, name string, changes wire.QueueChanges) (queue wire.Queue, created bool, err error) {
 	definition, stats, created, err := b.declareSource(ctx, caller, declaration{
-		address: wire.QueueAddress(name), deadLetter: changes.DeadLetter,
+		address: wire.QueueAddress(name), source: changes.SourceChanges, pull: changes.Pull,
 		change: func(d *catalog.Definition) error { return d.ChangeQueue(changes) },
 	})
 	if err != nil {
@@ -30,7 +30,7 @@ func (b *Broker) Subscribe(ctx context.Context, caller auth.Caller, topic, name 
 		return wire.Subscription{}, false, err
 	}
 	definition, stats, created, err := b.declareSource(ctx, caller, declaration{
-		address: wire.SubscriptionAddress(topic, name), deadLetter: changes.DeadLetter, from: changes.From,
+		address: wire.SubscriptionAddress(topic, name), source: changes.SourceChanges, from: changes.From,
 		change: func(d *catalog.Definition) error { return d.ChangeSubscription(changes) },
 	})
 	if err != nil {
@@ -56,10 +56,32 @@ func (b *Broker) DeclareTopic(ctx context.Context, caller auth.Caller, name stri
 }
 
 type declaration struct {
-	address    wire.Address
-	change     func(*catalog.Definition) error
-	deadLetter wire.Change[string]
-	from       wire.Position
+	address wire.Address
+	change  func(*catalog.Definition) error
+	source  wire.SourceChanges
+	pull    wire.Change[wire.Pull]
+	from    wire.Position
+}
+
+// allowNamed checks the caller's rights on the places that the declaration sends messages to or takes them from.
+func (d *declaration) allowNamed(caller auth.Caller, edited *catalog.Definition) error {
+	if queue, named := edited.DeadLetter(); named && !d.source.DeadLetter.IsZero() {
+		if err := caller.Require(queue.String(), auth.Put); err != nil {
+			return err
+		}
+	}
+	target, pushes := d.source.Target.Value()
+	routes := target.Destination != "" && len(target.Broker) == 0
+	if routes {
+		if err := caller.Require(target.Destination, auth.Put); err != nil {
+			return err
+		}
+	}
+	// The others make the broker call out, with its own network access and credentials.
+	if _, pulls := d.pull.Value(); pulls || pushes && !routes {
+		return caller.Require("", auth.Admin)
+	}
+	return nil
 }
 
 func (b *Broker) declareSource(ctx context.Context, caller auth.Caller, d declaration) (definition *catalog.Definition, stats wire.SourceStats, created bool, err error) {
@@ -81,15 +103,15 @@ func (b *Broker) declare(ctx context.Context, caller auth.Caller, d declaration)
 	if err := allow(caller, d.address, auth.Admin); err != nil {
 		return nil, false, err
 	}
+	if _, returnTo := route(d.address); returnTo != "" {
+		return nil, false, wire.Errorf(wire.CodeInvalidName, "%s is the way back to another broker, and needs no queue: just put the reply to it", d.address)
+	}
 	change := d.change
 	d.change = func(edited *catalog.Definition) error {
 		if err := change(edited); err != nil {
 			return err
 		}
-		if queue, named := edited.DeadLetter(); named && !d.deadLetter.IsZero() {
-			return caller.Require(queue.String(), auth.Put)
-		}
-		return nil
+		return d.allowNamed(caller, edited)
 	}
 
 	ctx = context.WithoutCancel(ctx)
@@ -114,6 +136,9 @@ func (b *Broker) declare(ctx context.Context, caller auth.Caller, d declaration)
 	})
 	if err == nil && definition.Limits.Temporary > 0 {
 		err = b.watchTemporary(ctx, definition)
+	}
+	if err == nil && len(jobsOf(definition)) > 0 {
+		err = b.watchJobs(ctx, definition)
 	}
 	return definition, created, err
 }

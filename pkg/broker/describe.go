@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/source"
 	"github.com/millrace/millrace/pkg/wire"
+	"github.com/millrace/millrace/pkg/world"
 )
 
 const defaultPage = 100
@@ -104,15 +105,16 @@ func list[T any](ctx context.Context, b *Broker, caller auth.Caller, page wire.P
 	if len(definitions) > limit {
 		definitions, next = definitions[:limit], definitions[limit-1].Name()
 	}
-	for _, definition := range definitions {
-		description, err := one(ctx, definition)
-		if errors.Is(err, source.ErrRedefined) {
-			description, err = describe(ctx, b, caller, definition.Address, one)
+	described, faults := make([]T, len(definitions)), make([]error, len(definitions))
+	world.Spread(b.world, len(definitions), func(i int) {
+		if described[i], faults[i] = one(ctx, definitions[i]); errors.Is(faults[i], source.ErrRedefined) {
+			described[i], faults[i] = describe(ctx, b, caller, definitions[i].Address, one)
 		}
-		switch {
-		case err == nil:
-			descriptions = append(descriptions, description)
-		case wire.CodeOf(err) != wire.CodeNotFound:
+	})
+	for i, err := range faults {
+		if err == nil {
+			descriptions = append(descriptions, described[i])
+		} else if wire.CodeOf(err) != wire.CodeNotFound {
 			return nil, "", b.explain(ctx, err)
 		}
 	}
@@ -157,11 +159,12 @@ func (b *Broker) describeTopic(ctx context.Context, definition *catalog.Definiti
 }
 
 func queueOf(d *catalog.Definition, stats wire.SourceStats) wire.Queue {
-	return wire.Queue{Name: d.Name(), DestinationSettings: d.Destination, SourceSettings: d.Source, QueueLimits: d.Limits, Stats: stats}
+	return wire.Queue{Name: d.Name(), DestinationSettings: d.Destination, SourceSettings: d.Source, QueueLimits: d.Limits,
+		Target: d.ShownTarget(), Pull: d.ShownPull(), Stats: stats}
 }
 
 func subscriptionOf(d *catalog.Definition, stats wire.SourceStats) wire.Subscription {
-	return wire.Subscription{Name: d.Name(), Topic: d.Address.Topic, SourceSettings: d.Source, Filter: d.Filter, Stats: stats}
+	return wire.Subscription{Name: d.Name(), Topic: d.Address.Topic, SourceSettings: d.Source, Target: d.ShownTarget(), Filter: d.Filter, Stats: stats}
 }
 
 func topicOf(d *catalog.Definition, head journal.Head) wire.Topic {

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/millrace/millrace/pkg/auth"
 	"github.com/millrace/millrace/pkg/catalog"
@@ -18,11 +17,20 @@ import (
 // Get acks the request's receipts, and then leases messages from a queue or a
 // subscription. The bodies in the reply are shared with a cache, and must not be changed.
 func (b *Broker) Get(ctx context.Context, caller auth.Caller, address wire.Address, request wire.GetRequest) (wire.GetReply, error) {
+	if err := allowSource(caller, address, auth.Consume); err != nil {
+		return wire.GetReply{}, err
+	}
+	return b.get(ctx, address, request, nil)
+}
+
+// get serves a consumer, or else the given run.
+func (b *Broker) get(ctx context.Context, address wire.Address, request wire.GetRequest, run *Run) (wire.GetReply, error) {
 	want := &source.Want{Max: 1, CorrelationID: request.CorrelationID, Repeat: request.IdempotencyKey != ""}
+	want.OnePartition = run != nil && run.Settings.Ordering == wire.OrderingStrict
 	if request.Max != nil {
 		want.Max = *request.Max
 	}
-	err := cmp.Or(allowSource(caller, address, auth.Consume), checkMax(want.Max), checkWait(request.Wait), checkLease(request.Lease), checkIdempotencyKey(request.IdempotencyKey))
+	err := cmp.Or(checkMax(want.Max), checkWait(request.Wait), checkLease(request.Lease), checkIdempotencyKey(request.IdempotencyKey))
 	if err == nil && request.CorrelationID != "" && !address.IsQueue() {
 		err = invalid("correlationId selects from queues only: give the subscription a filter instead")
 	}
@@ -39,12 +47,15 @@ func (b *Broker) Get(ctx context.Context, caller auth.Caller, address wire.Addre
 
 	deadline, acked := b.world.Now().Add(request.Wait.Duration()), false
 	err = b.with(ctx, address, func(definition *catalog.Definition) error {
+		if err := run.check(definition); err != nil {
+			return err
+		}
 		call.Source, want.Lease = definition, leaseOf(definition, request.Lease)
 		line := flow.Want{Log: definition.Log, Source: definition.ID, Selector: record.Hash([]byte(request.CorrelationID))}
 		return b.await(ctx, line, want.Max, deadline, func() (outlook, error) {
 			err := b.consume(ctx, call, deadline.UnixMilli())
 			acked = acked || err == nil && len(call.Receipts) > 0
-			return outlook{done: len(call.Messages) > 0, more: call.More, next: call.NextChange}, err
+			return outlook{done: call.Served(), more: call.More, next: call.NextChange}, err
 		})
 	})
 	// A 404 would claim that nothing had changed, though the acks came before the deletion.
@@ -72,7 +83,7 @@ func (b *Broker) consume(ctx context.Context, call *source.Call, until int64) er
 			b.logger.WarnContext(ctx, "moving dead letters failed", "source", call.Source.Address.String(), "error", err)
 			look = maxLooks
 		}
-		if call.Want == nil || len(call.Messages) > 0 {
+		if call.Want == nil || call.Served() {
 			return nil
 		}
 		if look == maxLooks {
@@ -89,8 +100,7 @@ func (b *Broker) Ack(ctx context.Context, caller auth.Caller, address wire.Addre
 
 // Nack gives messages back, to be delivered again, held or dead-lettered.
 func (b *Broker) Nack(ctx context.Context, caller auth.Caller, address wire.Address, request wire.NackRequest) (wire.SettleReply, error) {
-	// A long error is cut rather than refused, or the consumer could not report it at all.
-	failure := cursor.Failure{Delay: -1, Hold: request.Hold, Error: strings.ToValidUTF8(request.Error[:min(len(request.Error), wire.MaxErrorBytes)], "")}
+	failure := cursor.Failure{Delay: -1, Hold: request.Hold, Error: cutError(request.Error)}
 	if request.Delay != nil {
 		if err := catalog.Within("delaySeconds", *request.Delay, 0, catalog.MaxSeconds); err != nil {
 			return wire.SettleReply{}, err

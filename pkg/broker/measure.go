@@ -77,5 +77,8 @@ func (b *Broker) stats(ctx context.Context, definition *catalog.Definition) (sta
 		}
 		return err
 	})
+	if err == nil {
+		stats.TargetError, err = b.targetError(ctx, definition)
+	}
 	return stats, err
 }

@@ -42,14 +42,16 @@ func (b *Broker) Put(ctx context.Context, caller auth.Caller, destination wire.A
 		return wire.PutReply{}, err
 	}
 	var p *put
+	destination, returnTo := route(destination)
 	err := b.with(ctx, destination, func(definition *catalog.Definition) (err error) {
 		p = &put{destination: definition, err: errInterrupted}
 		if request.IdempotencyKey != "" {
 			content := newFingerprint()
+			content.texts(returnTo)
 			content.messages(request.Messages)
 			p.claim = newClaim(definition.Log, request.IdempotencyKey, content.sum(), definition.Destination.Dedup)
 		}
-		if p.batch, err = b.compose(definition, request.Messages); err != nil {
+		if p.batch, err = b.compose(definition, request.Messages, returning(returnTo)); err != nil {
 			// Settings may have tightened since a first try that succeeded.
 			return b.unlessRepeated(ctx, p, err)
 		}

@@ -31,7 +31,7 @@ func (b *Broker) Retry(ctx context.Context, caller auth.Caller, address wire.Add
 			return err
 		}
 		switch chosen := []*source.Message{m}; {
-		case m.Shown == wire.StateLeased || m.Scheduled():
+		case m.Shown == wire.StateLeased && !m.InDoubt() || m.Scheduled():
 			return wire.Errorf(wire.CodeConflict, "message %s is %s, and has not failed: wait for its outcome, or skip it", id, m.Shown)
 		case m.Record.DeadLetter != nil:
 			origin, err := originOf(caller, m)
@@ -59,7 +59,7 @@ func (b *Broker) Retry(ctx context.Context, caller auth.Caller, address wire.Add
 
 // onMessage runs an operator's action on one message, again if that changes meanwhile.
 func (b *Broker) onMessage(ctx context.Context, caller auth.Caller, address wire.Address, id string, act func(*catalog.Definition, *source.Message) error) error {
-	return b.onSource(ctx, caller, address, toManage, func(definition *catalog.Definition) error {
+	return b.manage(ctx, caller, address, func(definition *catalog.Definition) error {
 		return b.sources.Persist(ctx, func() error {
 			m, err := b.find(ctx, definition, id)
 			if err != nil {

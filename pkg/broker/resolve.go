@@ -99,17 +99,30 @@ func allowDestination(caller auth.Caller, address wire.Address) error {
 	return allow(caller, address, auth.Put)
 }
 
-// onSource is the frame of a call on a source: rights, the definition, and errors.
-func (b *Broker) onSource(ctx context.Context, caller auth.Caller, address wire.Address, rights []auth.Right, call func(*catalog.Definition) error) error {
-	if err := allowSource(caller, address, rights...); err != nil {
+// inspect is the frame of a look at a source: rights, the definition, and errors.
+func (b *Broker) inspect(ctx context.Context, caller auth.Caller, address wire.Address, call func(*catalog.Definition) error) error {
+	if err := allowSource(caller, address, toInspect...); err != nil {
 		return err
 	}
 	return b.explain(ctx, b.with(ctx, address, call))
 }
 
+// manage is inspect for an operator's action, which may give the source's target work.
+func (b *Broker) manage(ctx context.Context, caller auth.Caller, address wire.Address, call func(*catalog.Definition) error) error {
+	if err := allowSource(caller, address, auth.Admin); err != nil {
+		return err
+	}
+	return b.explain(ctx, b.with(ctx, address, func(definition *catalog.Definition) error {
+		err := call(definition)
+		if err == nil {
+			b.nudge(ctx, definition)
+		}
+		return err
+	}))
+}
+
 // The rights that calls accept, any one being enough.
 var (
 	toInspect = []auth.Right{auth.Consume, auth.Admin}
-	toManage  = []auth.Right{auth.Admin}
 	toSee     = []auth.Right{auth.Admin, auth.Consume, auth.Put}
 )

@@ -18,7 +18,7 @@ import (
 // Seek moves a source to another place in its log. Its receipts go stale and its
 // holds clear. A queue keeps no acked messages, so it can only go to the end.
 func (b *Broker) Seek(ctx context.Context, caller auth.Caller, address wire.Address, request wire.SeekRequest) error {
-	err := b.onSource(ctx, caller, address, toManage, func(definition *catalog.Definition) error {
+	err := b.manage(ctx, caller, address, func(definition *catalog.Definition) error {
 		if request.To.IsZero() {
 			return invalid(`the seek has no place to go to: set to as "earliest", "latest", a time or offsets such as {"0":42}`)
 		}

@@ -49,6 +49,7 @@ func (b *Broker) ship(ctx context.Context, shipments []shipment, edit source.Edi
 			for i := 0; err == nil && i < len(shipments); i++ {
 				b.learn(shipments[i].destination, edit.Appends[i].Head, 0)
 				b.sources.Announce(edit.Appends[i])
+				b.kickPushed(ctx, shipments[i].destination)
 			}
 			return err
 		}
@@ -76,6 +77,7 @@ func (b *Broker) learn(destination *catalog.Definition, head journal.Head, relea
 func (b *Broker) admit(ctx context.Context, s shipment) (a *journal.Append, err error) {
 	destination := s.destination
 	a = &journal.Append{Log: destination.Log, Revision: destination.Revision, Ceiling: journal.NoCeiling, Temporary: destination.Limits.Temporary > 0}
+	a.Pushed = len(destination.Pushed()) > 0
 	for _, batch := range s.batches {
 		a.Pieces = append(a.Pieces, batch.Pieces()...)
 	}

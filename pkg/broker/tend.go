@@ -80,9 +80,11 @@ func (b *Broker) tendSource(ctx context.Context, definition *catalog.Definition,
 	if outlook.Doomed {
 		err = b.deadLetter(ctx, definition)
 	}
+	pending, kickErr := b.kickIfNeeded(ctx, definition)
+	t.busy = t.busy || pending
 	t.views, t.next = append(t.views, v), record.Earliest(t.next, outlook.Next)
 	t.busy, t.more = t.busy || outlook.Changed || outlook.Doomed, t.more || left && choreErr == nil || outlook.More
-	return errors.Join(choreErr, err)
+	return errors.Join(choreErr, err, kickErr)
 }
 
 func (b *Broker) tendQueue(ctx context.Context, queue *catalog.Definition, reader *journal.Reader, ledger *journal.Ledger, t *tending) error {

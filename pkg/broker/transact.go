@@ -112,8 +112,8 @@ func (b *Broker) gather(caller auth.Caller, request wire.TransactionRequest) (*t
 		if err := allowDestination(caller, put.Destination); err != nil {
 			return nil, err
 		}
-		if !slices.Contains(t.destinations, put.Destination) {
-			t.destinations = append(t.destinations, put.Destination)
+		if destination, _ := route(put.Destination); !slices.Contains(t.destinations, destination) {
+			t.destinations = append(t.destinations, destination)
 		}
 		if request.IdempotencyKey != "" {
 			content.texts(put.Destination.String())
@@ -137,9 +137,12 @@ func (b *Broker) gather(caller auth.Caller, request wire.TransactionRequest) (*t
 
 func (b *Broker) commitTransaction(ctx context.Context, t *transaction, sources, destinations []*catalog.Definition) (err error) {
 	shipments, batches := make([]shipment, len(destinations)), make([]*journal.Encoded, len(t.request.Put))
+	targets := make([]*catalog.Definition, len(batches))
 	for i, put := range t.request.Put {
-		n := slices.Index(t.destinations, put.Destination)
-		if batches[i], err = b.compose(destinations[n], put.Messages); err != nil {
+		destination, returnTo := route(put.Destination)
+		n := slices.Index(t.destinations, destination)
+		targets[i] = destinations[n]
+		if batches[i], err = b.compose(destinations[n], put.Messages, returning(returnTo)); err != nil {
 			return wire.Errorf(wire.CodeOf(err), "put %d, %v", i, err)
 		}
 		shipments[n] = shipment{destinations[n], append(shipments[n].batches, batches[i])}
@@ -151,8 +154,8 @@ func (b *Broker) commitTransaction(ctx context.Context, t *transaction, sources,
 	}
 	edit.Also = func(clashed bool) ([]store.Write, error) {
 		t.placed = nil
-		for i, put := range t.request.Put {
-			t.placed = append(t.placed, placedIn(destinations[slices.Index(t.destinations, put.Destination)], batches[i]))
+		for i, batch := range batches {
+			t.placed = append(t.placed, placedIn(targets[i], batch))
 		}
 		if t.claim == nil {
 			return nil, nil

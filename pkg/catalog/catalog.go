@@ -36,6 +36,10 @@ type Definition struct {
 	Source      wire.SourceSettings      `json:"source,omitzero"`
 	Limits      wire.QueueLimits         `json:"limits,omitzero"`
 	Filter      wire.Filter              `json:"filter,omitzero"`
+	Target      wire.Target              `json:"target,omitzero"`
+	Pull        wire.Pull                `json:"pull,omitzero"`
+	// PushedSubscriptions names those of a topic's that have a target.
+	PushedSubscriptions []string `json:"pushed,omitempty"`
 	// Changed is the subscription whose change last raised a topic's revision.
 	Changed change `json:"changed,omitzero"`
 

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/millrace/millrace/pkg/binfmt"
@@ -85,6 +86,13 @@ func (c *Catalog) commit(ctx context.Context, d *Definition, writes ...store.Wri
 	if d.topic != nil {
 		topic := *d.topic
 		topic.Revision, topic.Changed = topic.Revision+1, change{d.Name(), writes[len(writes)-1].Row.Version}
+		topic.PushedSubscriptions = slices.DeleteFunc(slices.Clone(topic.PushedSubscriptions), func(name string) bool { return name == d.Name() })
+		if !d.Target.IsZero() && writes[len(writes)-1].Action == store.Put {
+			if len(topic.PushedSubscriptions) == maxPushed {
+				return wire.Errorf(wire.CodeTooLarge, "%s has %d subscriptions with a target, which is the limit: route some through another topic", topic.Address, maxPushed)
+			}
+			topic.PushedSubscriptions = append(topic.PushedSubscriptions, d.Name())
+		}
 		write, err := c.put(&topic)
 		if err != nil {
 			return err

@@ -38,7 +38,7 @@ func Within[T int | int64 | wire.Seconds](field string, value, low, high T) erro
 	if value >= low && value <= high {
 		return nil
 	}
-	return wire.Errorf(wire.CodeInvalidRequest, "%s is %v: use a value from %v to %d", field, value, low, int64(high))
+	return invalid("%s is %v: use a value from %v to %d", field, value, low, int64(high))
 }
 
 // CheckLease refuses a lease of no length, or of more than the limit.
@@ -47,7 +47,7 @@ func CheckLease(lease wire.Seconds) error { return Within("leaseSeconds", lease,
 // limit checks a setting that is zero when there is no limit.
 func limit[T int64 | wire.Seconds](field string, change wire.Change[T], low, high T) error {
 	if value, set := change.Value(); set && (value < low || value > high) {
-		return wire.Errorf(wire.CodeInvalidRequest, "%s is %v: use a value from %v to %d, or null for none", field, value, low, int64(high))
+		return invalid("%s is %v: use a value from %v to %d, or null for none", field, value, low, int64(high))
 	}
 	return nil
 }
@@ -57,6 +57,12 @@ func (d *Definition) ChangeQueue(changes wire.QueueChanges) error {
 	changes.MaxDepth.Apply(&d.Limits.MaxDepth, 0)
 	changes.Expire.Apply(&d.Limits.Expire, 0)
 	changes.Temporary.Apply(&d.Limits.Temporary, 0)
+	changes.Pull.Apply(&d.Pull, wire.Pull{})
+	if _, set := changes.Pull.Value(); set {
+		if err := checkPull(&d.Pull); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(
 		limit("maxDepth", changes.MaxDepth, 1, maxDepth),
 		limit("expireSeconds", changes.Expire, 0.001, MaxSeconds),
@@ -98,12 +104,18 @@ func (d *Definition) changeSource(changes wire.SourceChanges) error {
 	changes.MaxBackoff.Apply(&s.MaxBackoff, defaults.MaxBackoff)
 	changes.Paused.Apply(&s.Paused, defaults.Paused)
 	changes.DeadLetter.Apply(&s.DeadLetter, defaults.DeadLetter)
+	changes.Target.Apply(&d.Target, wire.Target{})
+	if _, set := changes.Target.Value(); set {
+		if err := checkTarget(&d.Target); err != nil {
+			return err
+		}
+	}
 
 	if !slices.Contains([]wire.Ordering{wire.OrderingKey, wire.OrderingStrict, wire.OrderingNone}, s.Ordering) {
-		return wire.Errorf(wire.CodeInvalidRequest, "ordering is %.50q: use key, strict or none", s.Ordering)
+		return invalid("ordering is %.50q: use key, strict or none", s.Ordering)
 	}
 	if queue, named := d.DeadLetter(); named && queue == d.Address {
-		return wire.Errorf(wire.CodeInvalidRequest, "deadLetter is the queue itself: name another queue")
+		return invalid("deadLetter is the queue itself: name another queue")
 	} else if err := queue.Check(); named && err != nil {
 		return wire.Errorf(wire.CodeInvalidName, "deadLetter must name a queue: %v", err)
 	}
@@ -127,7 +139,7 @@ func checkFilter(filter wire.Filter) error {
 		values := filter.Attributes[name]
 		text := name + strings.Join(values, ",")
 		if len(values) == 0 || !utf8.ValidString(text) {
-			return wire.Errorf(wire.CodeInvalidRequest, "the filter on attribute %.100q can match nothing: list the texts to accept", name)
+			return invalid("the filter on attribute %.100q can match nothing: list the texts to accept", name)
 		}
 		size += len(text) + 1
 	}
@@ -140,5 +152,6 @@ func checkFilter(filter wire.Filter) error {
 // Same reports whether two definitions have the same settings.
 func (d *Definition) Same(other *Definition) bool {
 	return d.Destination == other.Destination && d.Source == other.Source && d.Limits == other.Limits &&
+		d.Pull == other.Pull && d.Fingerprint(false) == other.Fingerprint(false) &&
 		maps.EqualFunc(d.Filter.Attributes, other.Filter.Attributes, slices.Equal)
 }

@@ -63,7 +63,9 @@ func (e *Editor) NextChange() int64 {
 		next = record.Earliest(next, e.NextRecall)
 	}
 	for _, span := range e.Spans() {
-		next = record.Earliest(next, span.Until)
+		if span.Until != Forever {
+			next = record.Earliest(next, span.Until)
+		}
 	}
 	return next
 }

@@ -45,8 +45,9 @@ type Cursor struct {
 	NextRecall, NextPromotion int64
 	// Pages holds the version of each page of the table. It is empty while the
 	// table is small enough to be stored with the rest.
-	Pages   []uint64
-	Written Written
+	Pages      []uint64
+	Written    Written
+	Forwarding Forwarding
 
 	lanes []*lane
 	table table
@@ -77,7 +78,7 @@ func (c *Cursor) Changed() bool { return c.changed }
 
 // Restart begins a new generation with nothing leased, parked or blocked.
 func (c *Cursor) Restart() {
-	*c = Cursor{Generation: c.Generation + 1, Expired: c.Expired, changed: true}
+	*c = Cursor{Generation: c.Generation + 1, Expired: c.Expired, Forwarding: Forwarding{Links: c.Forwarding.Links}, changed: true}
 }
 
 // StartAt puts the frontier of a new or restarted cursor's lane at start.
@@ -120,6 +121,9 @@ type Rules struct {
 	DeadLetter bool
 	// Filtered is set while the source has a filter, and Filterable if it can have one.
 	Filtered, Filterable bool
+	// Peers are the far ends of the target's links, as of the settings' Revision.
+	Peers    []uint64
+	Revision int64
 }
 
 // strictKey is the one key that all messages have under strict ordering.
@@ -155,6 +159,7 @@ func Edit(c *Cursor, rules Rules, log Log, now int64) *Editor {
 			e.age(&l.spans[i].Status)
 		}
 	}
+	e.reviewBatch()
 	return e
 }
 

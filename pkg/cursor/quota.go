@@ -26,6 +26,9 @@ func NewQuota(stamp uint64, until int64, messages int) *Quota {
 	return &Quota{Stamp: stamp, Until: until, Work: CallWork, messages: messages, weight: wire.MaxReplyWeight}
 }
 
+// LimitBytes keeps the bodies within so many bytes, unless the first alone has more.
+func (q *Quota) LimitBytes(bytes int) { q.weight = bytes / 3 * 4 }
+
 // Full reports whether the reply can take no more.
 func (q *Quota) Full() bool { return q.messages == 0 }
 

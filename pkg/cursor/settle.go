@@ -1,6 +1,8 @@
 package cursor
 
 import (
+	"slices"
+
 	"github.com/millrace/millrace/pkg/record"
 )
 
@@ -70,46 +72,60 @@ type Failure struct {
 	Delay int64
 	Error string
 	Hold  bool
+	// Together tells that the lease failed as a whole, like one that lapses.
+	Together bool
+	// FirstOfKey takes the messages after the first of their key as merely released with it.
+	FirstOfKey bool
 }
 
 // Nack gives back the messages of the current receipts, and with them the later
 // ones of their keys. Repeating it changes nothing.
 func (e *Editor) Nack(receipts []Receipt, failure Failure) error {
 	return e.byLane(receipts, func(l *lane, offsets []int64) error {
-		type holding struct{ key, stamp uint64 }
-		earliest := map[holding]int64{}
+		slices.Sort(offsets)
+		earliest, failed := map[holding]int64{}, offsets[:0]
 		for _, offset := range offsets {
 			span := l.spanAt(offset)
 			key, err := e.keyAt(l.id, span, offset)
 			if err != nil {
 				return err
 			}
-			held := holding{key, span.Stamp}
-			if first, seen := earliest[held]; key != 0 && (!seen || offset < first) {
-				earliest[held] = offset
+			_, follows := earliest[holding{key, span.Stamp}]
+			if key != 0 && !follows {
+				earliest[holding{key, span.Stamp}] = offset
+			}
+			if !follows || !failure.FirstOfKey {
+				failed = append(failed, offset)
 			}
 		}
-		e.rewrite(l, offsets, func(s *Span) { e.fail(&s.Status, failure) })
-
-		var followers []int64
-		for i := 0; i < len(l.spans) && len(earliest) > 0; i++ {
-			span := &l.spans[i]
-			if span.State != Leased || !hasStamp(receipts, span.Stamp) {
-				continue
-			}
-			_, err := e.each(l.id, span, 0, func(m message) (bool, error) {
-				if first, failed := earliest[holding{e.Rules.orderKey(m.key), span.Stamp}]; failed && first < m.Offset {
-					followers = append(followers, m.Offset)
-				}
-				return true, nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-		e.rewrite(l, followers, release)
-		return nil
+		e.rewrite(l, failed, func(s *Span) { e.fail(&s.Status, failure) })
+		return e.releaseFollowers(l, receipts, earliest)
 	})
+}
+
+// holding is a key within one lease.
+type holding struct{ key, stamp uint64 }
+
+// releaseFollowers releases the leased messages after the earliest failure of each holding.
+func (e *Editor) releaseFollowers(l *lane, receipts []Receipt, earliest map[holding]int64) error {
+	var followers []int64
+	for i := 0; i < len(l.spans) && len(earliest) > 0; i++ {
+		span := &l.spans[i]
+		if span.State != Leased || !hasStamp(receipts, span.Stamp) {
+			continue
+		}
+		_, err := e.each(l.id, span, 0, func(m message) (bool, error) {
+			if first, failed := earliest[holding{e.Rules.orderKey(m.key), span.Stamp}]; failed && first < m.Offset {
+				followers = append(followers, m.Offset)
+			}
+			return true, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	e.rewrite(l, followers, release)
+	return nil
 }
 
 func hasStamp(receipts []Receipt, stamp uint64) bool {
@@ -126,6 +142,18 @@ func release(s *Span) {
 	s.State, s.Until, s.Attempts, s.Alone, s.Released = Ready, 0, s.Attempts-1, false, true
 }
 
+// Release gives back the messages of the current receipts, unless they have been already.
+func (e *Editor) Release(receipts []Receipt) {
+	_ = e.byLane(receipts, func(l *lane, offsets []int64) error {
+		e.rewrite(l, offsets, func(s *Span) {
+			if !s.Released && (s.State == Leased || s.State == Ready) {
+				release(s)
+			}
+		})
+		return nil
+	})
+}
+
 func (e *Editor) fail(s *Status, failure Failure) {
 	if s.Released && !failure.Hold {
 		return
@@ -137,7 +165,7 @@ func (e *Editor) fail(s *Status, failure Failure) {
 	case failure.Hold:
 		s.State, s.Until = Held, 0
 	case s.State == Held || s.State == Doomed:
-	case e.Rules.exhausted(s.Attempts):
+	case e.Rules.exhausted(s.Attempts) && (s.Alone || !failure.Together):
 		e.exhaust(s)
 	case failure.Delay >= 0:
 		s.State, s.Until = Backoff, e.Now+failure.Delay

@@ -21,6 +21,8 @@ const (
 	MaxStreams = 256
 	// NoCeiling lets a log grow without bound.
 	NoCeiling = math.MaxInt64
+	// KickCounter marks a row that a deployment's stream of changes should pass on.
+	KickCounter = "k"
 )
 
 // Piece is a frame on its way into a log.
@@ -48,6 +50,8 @@ type Append struct {
 	Unscheduled bool
 	// Temporary keeps the log's LastPut.
 	Temporary bool
+	// Pushed gives the entry's row KickCounter.
+	Pushed bool
 
 	// Head is the sequencer just after the reservation.
 	Head Head

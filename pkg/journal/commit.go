@@ -82,6 +82,9 @@ func (j *Journal) write(ctx context.Context, appends []*Append, companions Compa
 	entries := make([]store.Write, len(appends))
 	for i, a := range appends {
 		row := store.Row{Key: entryKey(a.Log, a.entry.Slot), Version: j.newVersion(), Value: a.entry.encode()}
+		if a.Pushed {
+			row.Counters = store.Counters{{Name: KickCounter, Value: 1}}
+		}
 		entries[i] = store.Write{Row: row, If: store.IfMissing()}
 	}
 	for clashes := range maxClashes {

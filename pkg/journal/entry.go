@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sort"
 	"strconv"
+	"strings"
 
 	"github.com/millrace/millrace/pkg/binfmt"
 	"github.com/millrace/millrace/pkg/record"
@@ -49,6 +50,14 @@ func (f *Frame) End() int64 { return f.First + int64(f.Count) }
 // over the table.
 func entryKey(log uint64, slot int64) store.Key {
 	return store.Key{Partition: "e/" + Name(log) + "/" + strconv.FormatInt(slot, 36), Sort: "e"}
+}
+
+// LogOfEntry returns the log whose entry has a key, if it is an entry's.
+func LogOfEntry(key store.Key) (log uint64, isEntry bool) {
+	rest, isEntry := strings.CutPrefix(key.Partition, "e/")
+	name, _, _ := strings.Cut(rest, "/")
+	log, err := strconv.ParseUint(name, 36, 64)
+	return log, isEntry && err == nil
 }
 
 // frameFrom returns the stream's first frame that ends after offset, or nil.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/world"
 )
 
 // wholeBlobBytes is the size up to which a blob is read whole, since its other
@@ -28,22 +29,33 @@ func (r *Reader) Load(ctx context.Context, frames ...*Frame) ([]*record.Frame, e
 	slices.SortFunc(missing, func(a, b int) int {
 		return cmp.Or(cmp.Compare(frames[a].Entry.Slot, frames[b].Entry.Slot), cmp.Compare(frames[a].at, frames[b].at))
 	})
+	var inline, blobs [][]int
 	for len(missing) > 0 {
-		first, same := frames[missing[0]], 1
-		for same < len(missing) && frames[missing[same]].Entry.Slot == first.Entry.Slot {
+		entry, same := frames[missing[0]].Entry, 1
+		for same < len(missing) && frames[missing[same]].Entry.Slot == entry.Slot {
 			same++
 		}
-		last := frames[missing[same-1]]
-		opened, err := r.open(ctx, first.Entry, first.at, last.at+last.size)
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range missing[:same] {
-			loaded[i] = opened[frames[i].at]
+		if entry.blob == "" {
+			inline = append(inline, missing[:same])
+		} else {
+			blobs = append(blobs, missing[:same])
 		}
 		missing = missing[same:]
 	}
-	return loaded, nil
+	load := func(wanted []int) error {
+		first, last := frames[wanted[0]], frames[wanted[len(wanted)-1]]
+		opened, err := r.open(ctx, first.Entry, first.at, last.at+last.size)
+		for _, i := range wanted {
+			loaded[i] = opened[frames[i].at]
+		}
+		return err
+	}
+	faults := make([]error, len(blobs))
+	world.Spread(r.journal.world, len(blobs), func(i int) { faults[i] = load(blobs[i]) })
+	for _, wanted := range inline {
+		faults = append(faults, load(wanted))
+	}
+	return loaded, cmp.Or(faults...)
 }
 
 func (r *Reader) frameID(frame *Frame) frameID {

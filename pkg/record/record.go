@@ -29,6 +29,11 @@ type Record struct {
 	// Lifetime is what ExpiresAt was counted from, so that a retry can count again.
 	ExpiresAt, Lifetime int64
 
+	// Hops counts the links and dead-letter queues that the message has passed.
+	Hops int
+	// ReturnTo is where a reply is to go on the broker that the request came from.
+	ReturnTo string
+
 	Origin     *Origin
 	DeadLetter *DeadLetter
 }
@@ -73,7 +78,7 @@ func ErrorWeight(text string) int {
 // SizeBound is at least the record's encoded size.
 func (r *Record) SizeBound() int {
 	bytes, fields := r.metadata()
-	size := len(r.Body) + bytes + 6*fields + 8
+	size := len(r.Body) + bytes + 6*fields + len(r.ReturnTo) + 16
 	if r.ProducedAt != 0 || r.DueAt != 0 || r.mortal() || r.Origin != nil || r.DeadLetter != nil {
 		size += 96
 	}
@@ -114,12 +119,14 @@ const (
 	hasExpiry
 	hasOrigin
 	hasDeadLetter
+	hasHops
+	hasReturnTo
 	flagsEnd
 )
 
 func (r *Record) encode(w *binfmt.Writer) {
 	w.Flags(r.Body != nil, r.Key != nil, len(r.Headers) > 0, r.ContentType != "", r.CorrelationID != "", r.ReplyTo != "",
-		r.ProducedAt != 0, r.DueAt != 0, r.mortal(), r.Origin != nil, r.DeadLetter != nil)
+		r.ProducedAt != 0, r.DueAt != 0, r.mortal(), r.Origin != nil, r.DeadLetter != nil, r.Hops != 0, r.ReturnTo != "")
 	if r.Body != nil {
 		w.Bytes(r.Body)
 	}
@@ -162,6 +169,12 @@ func (r *Record) encode(w *binfmt.Writer) {
 		w.Fixed(dead.ID.Packed())
 		w.Int(dead.Time)
 		w.Text(dead.Error)
+	}
+	if r.Hops != 0 {
+		w.Count(r.Hops)
+	}
+	if r.ReturnTo != "" {
+		w.Text(r.ReturnTo)
 	}
 }
 
@@ -208,6 +221,12 @@ func decode(in *binfmt.Reader) Record {
 		r.DeadLetter = &DeadLetter{
 			Source: in.Text(), ID: ID{Log: in.Fixed(), Position: Unpack(in.Fixed())}, Time: in.Int(), Error: in.Text(),
 		}
+	}
+	if flags&hasHops != 0 {
+		r.Hops = int(in.Int())
+	}
+	if flags&hasReturnTo != 0 {
+		r.ReturnTo = in.Text()
 	}
 	return r
 }

@@ -31,6 +31,7 @@ func randomRecord(random *rand.Rand) Record {
 	r := Record{
 		Key: someBytes(3), Body: someBytes(600),
 		ContentType: string(someBytes(20)), CorrelationID: string(someBytes(3)), ReplyTo: string(someBytes(200)),
+		Hops: random.IntN(3), ReturnTo: string(someBytes(200)),
 	}
 	for range random.IntN(4) {
 		r.Headers = append(r.Headers, Header{Name: string(someBytes(3)), Value: someBytes(200)})

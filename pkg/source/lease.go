@@ -24,6 +24,9 @@ type lease struct {
 // lease finds a call its messages. It adds index rows that it finds useless to finished.
 func (v *View) lease(call *Call, finished *[]journal.Match) (err error) {
 	want := call.Want
+	if want.Link != nil {
+		return v.leaseBatch(call)
+	}
 	if want.Repeat {
 		if call.leases, err = v.leasesOf(want.Stamp); err != nil || len(call.leases) > 0 {
 			return err
@@ -52,12 +55,15 @@ func (v *View) lease(call *Call, finished *[]journal.Match) (err error) {
 
 // leaseInOrder takes the priorities in turn, and within each the partitions.
 func (v *View) leaseInOrder(call *Call, quota *cursor.Quota) error {
-	first, lanes := v.firstPartition(call), v.lanes()
+	parts, first, lanes := v.parts, v.firstPartition(call), v.lanes()
 	v.expect(first, lanes, int64(call.Want.Max))
 	for _, lane := range lanes {
-		for i := 0; i < len(v.parts) && !quota.Full() && lane != record.ScheduledLane; i++ {
-			if err := v.parts[(first+i)%len(v.parts)].Lease(lane, quota); err != nil {
+		for i := 0; i < len(parts) && !quota.Full() && lane != record.ScheduledLane; i++ {
+			if err := parts[(first+i)%len(parts)].Lease(lane, quota); err != nil {
 				return err
+			}
+			if call.Want.OnePartition && quota.Taken > 0 {
+				parts = []*partition{parts[(first+i)%len(parts)]}
 			}
 		}
 	}

@@ -94,7 +94,7 @@ func (s *Sources) leftovers(source uint64, partition int, c *cursor.Cursor) []st
 
 // Drop deletes the cursors of a deleted source.
 func (s *Sources) Drop(ctx context.Context, source uint64) error {
-	var query store.Query
+	query := store.Query{Keys: []store.Key{JobKey(source, PushRow), JobKey(source, PullRow), JobKey(source, NudgeRow)}}
 	for first := 0; first < wire.MaxPartitions; first += cursorsPerRange {
 		query.Ranges = append(query.Ranges, store.Range{Partition: cursorKey(source, first).Partition, Limit: cursorsPerRange})
 	}
@@ -104,6 +104,11 @@ func (s *Sources) Drop(ctx context.Context, source uint64) error {
 			return err
 		}
 		var commits []store.Commit
+		for _, row := range result.Rows {
+			if row.Exists() {
+				commits = append(commits, store.Commit{store.Remove(row.Key)})
+			}
+		}
 		for group, page := range result.Pages {
 			for _, row := range page.Rows {
 				commit := store.Commit{{Action: store.Delete, Row: store.Row{Key: row.Key}, If: store.IfVersion(row.Version)}}

@@ -46,7 +46,7 @@ func (v *View) Retry(m *Message, body []byte) error {
 		m.Record.Body = body
 	}
 	m.Record.RestartExpiry(v.now)
-	m.Status = cursor.Status{Error: m.Error}
+	m.Status, m.Record.Hops = cursor.Status{Error: m.Error}, 0
 	return m.part.setAside(m, true)
 }
 

@@ -51,6 +51,9 @@ func (m *Message) Unchanged(later *Message) bool {
 		m.Stamp == later.Stamp && m.Attempts == later.Attempts && m.part.Generation == later.part.Generation
 }
 
+// InDoubt reports whether the message is in a link's batch whose outcome is not known.
+func (m *Message) InDoubt() bool { return m.State == cursor.Leased && m.Until == cursor.Forever }
+
 // Scheduled reports whether the message is waiting out the delay that it was put with.
 func (m *Message) Scheduled() bool { return m.Stream.Lane() == record.ScheduledLane }
 

@@ -96,9 +96,7 @@ func (s *Sources) ParseReceipts(address wire.Address, texts []string) ([]Receipt
 
 // StampOf is the stamp of the gets that have an idempotency key, by which a
 // repeat finds the first one's leases.
-func (s *Sources) StampOf(idempotencyKey string) uint64 {
-	return max(siphash.Hash(s.Secret[1], s.Secret[0], []byte(idempotencyKey)), 1)
-}
+func (s *Sources) StampOf(idempotencyKey string) uint64 { return max(s.Sign("get", idempotencyKey), 1) }
 
 // PartitionsOf lists the partitions of those receipts that a source issued, perhaps more than once.
 func PartitionsOf(source uint64, receipts []Receipt) []int {

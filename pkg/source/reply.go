@@ -37,15 +37,7 @@ func (r *Reply) Add(m *Message) bool {
 	r.text, _ = id.AppendText(r.text)
 	r.messages = r.messages[:len(r.messages)+1]
 	out := &r.messages[len(r.messages)-1]
-	out.Content = wire.Content{
-		Body: content.Body, Key: string(content.Key), ContentType: content.ContentType, CorrelationID: content.CorrelationID, ReplyTo: content.ReplyTo,
-	}
-	if len(content.Headers) > 0 {
-		out.Attributes = make(map[string]string, len(content.Headers))
-		for _, header := range content.Headers {
-			out.Attributes[header.Name] = string(header.Value)
-		}
-	}
+	out.Content = contentOf(content)
 	out.Timestamp, out.DeliverAt, out.ExpiresAt = timeOf(at), timeOf(content.DueAt), timeOf(content.ExpiresAt)
 	out.Attempt, out.LastError, out.State = m.Attempts, m.LastError(), m.Shown
 	if out.InTopic = !r.definition.Address.IsQueue(); out.InTopic {
@@ -53,7 +45,7 @@ func (r *Reply) Add(m *Message) bool {
 	} else {
 		out.Priority = int(m.Priority())
 	}
-	if m.State == cursor.Leased {
+	if m.State == cursor.Leased && !m.InDoubt() {
 		out.LeaseExpiresAt = timeOf(m.Until)
 	}
 	if m.State == cursor.Backoff {
@@ -81,4 +73,15 @@ func timeOf(millis int64) time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(millis).UTC()
+}
+
+func contentOf(r *record.Record) wire.Content {
+	content := wire.Content{Body: r.Body, Key: string(r.Key), ContentType: r.ContentType, CorrelationID: r.CorrelationID, ReplyTo: r.ReplyTo}
+	if len(r.Headers) > 0 {
+		content.Attributes = make(map[string]string, len(r.Headers))
+		for _, header := range r.Headers {
+			content.Attributes[header.Name] = string(header.Value)
+		}
+	}
+	return content
 }

@@ -32,6 +32,7 @@ type Call struct {
 
 	// The rest is the outcome.
 	Messages []wire.Received
+	Batch    wire.LinkBatch
 	// More tells that the call's bounded work ran out before it had seen everything.
 	More bool
 	// NextChange is when something next becomes deliverable by itself, or zero.
@@ -55,7 +56,13 @@ type Want struct {
 	// Lease is in milliseconds.
 	Lease         int64
 	CorrelationID string
+	// OnePartition keeps the messages to one, so that a strict order among them is plain.
+	OnePartition bool
+	Link         *LinkWant
 }
+
+// Served reports whether the call got any messages.
+func (c *Call) Served() bool { return len(c.Messages)+len(c.Batch.Messages) > 0 }
 
 // Do makes a call. Concurrent calls on one source share their read and their
 // commit: a round. After an error the call can be made again as it stands.
@@ -160,8 +167,8 @@ func (r *round) try(ctx context.Context) error {
 		}
 	}
 	for _, call := range r.calls {
-		call.leases, call.More = nil, call.ctx.Err() != nil
-		if call.Want != nil && call.ctx.Err() == nil {
+		call.leases, call.Batch, call.More = nil, wire.LinkBatch{}, call.ctx.Err() != nil
+		if call.Want != nil && (call.ctx.Err() == nil || call.Want.Link != nil) {
 			if err := v.lease(call, &finished); err != nil {
 				return err
 			}

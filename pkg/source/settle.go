@@ -17,6 +17,8 @@ const (
 	AckOnce
 	Nack
 	Extend
+	// Release is a nack that spends no attempt.
+	Release
 )
 
 // Settlement is the settling part of a call.
@@ -78,10 +80,14 @@ func (p *partition) settle(s *Settlement, receipts []*Receipt) error {
 			r.Stale = s.Verb != Ack || len(parked) > 0 && parked[p.messageKey(r.Lane, r.Offset)]
 		}
 	}
-	if s.Verb == Nack {
+	switch s.Verb {
+	case Nack:
 		return p.Nack(claims, s.Failure)
+	case Release:
+		p.Release(claims)
+	default:
+		p.Ack(claims)
 	}
-	p.Ack(claims)
 	return nil
 }
 

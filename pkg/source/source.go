@@ -86,3 +86,18 @@ func cursorKey(source uint64, partition int) store.Key {
 func sidePrefix(source uint64, partition int, generation uint32) string {
 	return fmt.Sprintf("side/%s/%x/%x/", journal.Name(source), partition, generation)
 }
+
+// JobRow is one of the rows that the delivery of a source keeps. They go with its cursors.
+type JobRow string
+
+// The rows of delivery.
+const (
+	PushRow  JobRow = "push"
+	PullRow  JobRow = "pull"
+	NudgeRow JobRow = "nudge"
+)
+
+// JobKey is the key of such a row.
+func JobKey(source uint64, row JobRow) store.Key {
+	return store.Key{Partition: "d/" + journal.Name(source), Sort: string(row)}
+}

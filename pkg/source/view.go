@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/store"
+	"github.com/millrace/millrace/pkg/wire"
 )
 
 // View is some or all of a source's cursors and the head of its log, read in one
@@ -98,8 +99,13 @@ func (s *Sources) readRoots(ctx context.Context, source *catalog.Definition, par
 
 func rulesOf(source *catalog.Definition) cursor.Rules {
 	settings := &source.Source
+	ordering := settings.Ordering
+	if len(source.Target.Broker) > 0 {
+		ordering = wire.OrderingStrict
+	}
 	return cursor.Rules{
-		Ordering: settings.Ordering, MaxAttempts: settings.MaxAttempts, DeadLetter: settings.DeadLetter != "",
+		Peers: source.Peers(), Revision: source.Revision,
+		Ordering: ordering, MaxAttempts: settings.MaxAttempts, DeadLetter: settings.DeadLetter != "",
 		Backoff: settings.Backoff.Millis(), MaxBackoff: max(settings.MaxBackoff, settings.Backoff).Millis(),
 		Filtered: !source.Filter.IsZero(), Filterable: source.Address.IsSubscription(),
 	}

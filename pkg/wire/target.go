@@ -70,7 +70,9 @@ type Pull struct {
 // Delivery is the body of a webhook call, and a function's event.
 // For a notify-only webhook it has no messages.
 type Delivery struct {
-	Source   Address    `json:"source"`
+	Source Address `json:"source"`
+	// Ordering is the source's. If it is strict, the messages are all of one partition.
+	Ordering Ordering   `json:"ordering,omitzero"`
 	Messages []Received `json:"messages"`
 }
 
@@ -78,4 +80,13 @@ type Delivery struct {
 type DeliveryReply struct {
 	// Failed lists the ids of the messages that are not to be acked.
 	Failed []string `json:"failed,omitzero"`
+	// Reasons says more about some of those, by id.
+	Reasons map[string]Reason `json:"reasons,omitzero"`
+}
+
+// Reason has the fields of a nack.
+type Reason struct {
+	Error string   `json:"error,omitzero"`
+	Delay *Seconds `json:"delaySeconds,omitzero"`
+	Hold  bool     `json:"hold,omitzero"`
 }

@@ -80,3 +80,17 @@ func Pause(ctx context.Context, w World, attempt int) {
 	span := uint64(2*time.Millisecond) << min(attempt, 8)
 	w.Wait(ctx, nil, time.Duration(w.Random()%span))
 }
+
+// Spread is Each for many calls to the store: only a few run at a time.
+func Spread(w World, n int, do func(i int)) {
+	const atOnce = 16
+	if n == 1 {
+		do(0)
+	} else if n > 1 {
+		w.Each(min(n, atOnce), func(first int) {
+			for i := first; i < n; i += atOnce {
+				do(i)
+			}
+		})
+	}
+}

@@ -1,0 +1,79 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/millrace/millrace/pkg/auth"
+	"github.com/millrace/millrace/pkg/catalog"
+	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/wire"
+)
+
+// A request that crosses a link has its replyTo changed to queues/via.LINK.PATH.
+// No queue has that name. A put to it goes to the link's return queue, via.LINK,
+// marked with PATH: the former replyTo, signed by the broker that it came from.
+// That broker fetches the return queue over the same link, and puts each reply
+// where its PATH says, which may be the way back over another link.
+
+const viaPrefix = "via."
+
+var viaName = regexp.MustCompile(`^(via\.[0-9a-f]{16})\.([0-9a-f]{16}\..+)$`)
+
+// returnQueue collects the replies to what an origin has sent to an address.
+func returnQueue(address wire.Address, origin uint64) wire.Address {
+	return wire.QueueAddress(fmt.Sprintf("%s%016x", viaPrefix, record.Hash(strconv.AppendUint([]byte(address.String()+" "), origin, 16))))
+}
+
+// route returns the destination that takes a put to an address, and the path back if it is a reply.
+func route(address wire.Address) (destination wire.Address, returnTo string) {
+	if strings.HasPrefix(address.Queue, viaPrefix) {
+		if parts := viaName.FindStringSubmatch(address.Queue); parts != nil {
+			return wire.QueueAddress(parts[1]), parts[2]
+		}
+	}
+	return address, ""
+}
+
+// replyPath signs a replyTo, so that the far side can put to no other queue here.
+func (b *Broker) replyPath(replyTo string) string {
+	name, isQueue := strings.CutPrefix(replyTo, "queues/")
+	if !isQueue {
+		return ""
+	}
+	return fmt.Sprintf("%016x.%s", b.sources.Sign("reply", name), name)
+}
+
+// replyAddress reverses replyPath.
+func (b *Broker) replyAddress(path string) (wire.Address, error) {
+	_, name, _ := strings.Cut(path, ".")
+	if address := wire.QueueAddress(name); path == b.replyPath(address.String()) {
+		return address, nil
+	}
+	return wire.Address{}, invalid("the message is no reply to a request of this broker: put replies to the replyTo that came with the request")
+}
+
+// openReturnQueue makes sure that replies have somewhere to go. One that cannot be
+// delivered is held there, and must not block the others.
+func (b *Broker) openReturnQueue(ctx context.Context, queue wire.Address) error {
+	err := b.with(ctx, queue, func(definition *catalog.Definition) error {
+		_, err := b.currentHead(ctx, definition)
+		return err
+	})
+	if wire.CodeOf(err) == wire.CodeNotFound {
+		unordered := wire.QueueChanges{SourceChanges: wire.SourceChanges{Ordering: wire.Set(wire.OrderingNone)}}
+		_, _, err = b.DeclareQueue(ctx, auth.Operator("a link"), queue.Queue, unordered)
+	}
+	return err
+}
+
+// returning marks the records of a put with their path back, if they have one.
+func returning(path string) func(int, *record.Record) {
+	if path == "" {
+		return nil
+	}
+	return func(_ int, r *record.Record) { r.ReturnTo = path }
+}
