@@ -60,7 +60,8 @@ func badRequestsAreRefused(u *user) {
 			{`{"messages":[{"body":"a","key":` + strings.Repeat("[", 100_000), "JSON"},
 		},
 		queue + "/get": {
-			{acking(`"max":0`), "max"}, {acking(`"max":"1"`), "max"}, {acking(`"waitSeconds":20.5`), "waitSeconds"},
+			{acking(`"max":0`), "max"}, {acking(`"max":1001`), "1000"},
+			{acking(`"max":"1"`), "max"}, {acking(`"waitSeconds":20.5`), "waitSeconds"},
 			{acking(`"waitSeconds":-1`), "waitSeconds"}, {acking(`"leaseSeconds":0`), "leaseSeconds"},
 			{acking(`"leaseSeconds":1e99`), "leaseSeconds"}, {acking(`"wait":1`), "wait"}, {`null`, "object"},
 		},
@@ -173,7 +174,6 @@ func oversizedRequestsAreRefused(u *user) {
 	tooMany := numbered("m", maxBatch+1)
 	u.post(queue+"/put", batch{texts(tooMany...)}).refused(tooLarge, "1000")
 	u.post(queue+"/ack", settlement{Receipts: tooMany}).refused(tooLarge, "1000")
-	u.post(queue+"/get", getRequest{Max: maxBatch + 1}).refused(tooLarge, "1000")
 	u.transact(transaction{}.putting(queue, texts(tooMany[1:]...)...).putting(small, text("x"))).refused(tooLarge, "1000")
 	u.post(queue+"/messages", make([]byte, 4<<20+1)).refused(tooLarge, "4 MiB")
 	u.with("Content-Encoding", "gzip").post(queue+"/messages", u.gzipped(make([]byte, 64<<20))).refused(tooLarge, "decompress")

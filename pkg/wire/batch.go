@@ -25,12 +25,14 @@ const (
 	kindPutReply
 	kindGetRequest
 	kindGetReply
+	kindLinkBatch
 )
 
 func (k batchKind) String() string {
 	return [...]string{
 		kindPutRequest: "put request", kindPutReply: "put reply",
 		kindGetRequest: "get request", kindGetReply: "get reply",
+		kindLinkBatch: "link batch",
 	}[k]
 }
 

@@ -50,15 +50,15 @@ func (r *batchReader) content(c *Content, known fieldSet) fieldSet {
 
 // attributes grows its map with what it finds, never with what the count claims.
 func (r *batchReader) attributes() map[string]string {
+	count := r.uint("attributes")
+	if count > MaxAttributes {
+		r.fail(tooManyAttributes())
+	}
 	attributes := map[string]string{}
-	size := 0
-	for count := r.uint("attributes"); count > 0 && r.err == nil; count-- {
+	for ; count > 0 && r.err == nil; count-- {
 		name, value := r.text("an attribute's name"), r.text("an attribute's value")
 		if _, repeated := attributes[name]; repeated {
 			r.invalid("the attribute %.100q is given twice: send it once", name)
-		}
-		if size += len(name) + len(value); size > MaxMetadataBytes {
-			r.fail(tooMuchMetadata())
 		}
 		attributes[name] = value
 	}

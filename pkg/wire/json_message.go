@@ -40,7 +40,7 @@ func (a *attributesJSON) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 		return Errorf(CodeInvalidRequest, `attributes must be an object of strings, such as {"type":"order"}`)
 	}
 	*a = attributesJSON{}
-	for size := 0; size <= MaxMetadataBytes; {
+	for len(*a) <= MaxAttributes {
 		token, err := in.ReadToken()
 		if err != nil || token.Kind() == jsontext.KindEndObject {
 			return err
@@ -52,15 +52,13 @@ func (a *attributesJSON) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 		if token.Kind() != jsontext.KindString {
 			return Errorf(CodeInvalidRequest, "an attribute's value must be a string: put it in quotes")
 		}
-		value := token.String()
-		(*a)[name] = value
-		size += len(name) + len(value)
+		(*a)[name] = token.String()
 	}
-	return tooMuchMetadata()
+	return tooManyAttributes()
 }
 
-func tooMuchMetadata() *Error {
-	return Errorf(CodeTooLarge, "a message may hold %d bytes beside its body: move the rest into the body", MaxMetadataBytes)
+func tooManyAttributes() *Error {
+	return Errorf(CodeTooLarge, "a message may have %d attributes: move the rest into the body", MaxAttributes)
 }
 
 // messageJSON is the JSON form of Message.

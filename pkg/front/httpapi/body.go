@@ -14,29 +14,29 @@ import (
 	"github.com/millrace/millrace/pkg/wire"
 )
 
-// maxCompressedBytes allows for gzip's framing around what does not compress.
-const maxCompressedBytes = wire.MaxRequestBytes + 64<<10
+// gzipAllowance is for the framing around what does not compress.
+const gzipAllowance = 64 << 10
 
 // readBody returns the request's body, decompressed. It is valid until releaseBody.
-func (c *call) readBody() ([]byte, error) {
+func (c *call) readBody(limit int) ([]byte, error) {
 	compressed, err := isCompressed(c.request.Header)
 	if err != nil || !c.unread {
 		return []byte{}, err
 	}
-	limit := wire.MaxRequestBytes
+	sentLimit := limit
 	if compressed {
-		limit = maxCompressedBytes
+		sentLimit += gzipAllowance
 	}
-	if c.request.ContentLength > int64(limit) {
+	if c.request.ContentLength > int64(sentLimit) {
 		return nil, tooLarge()
 	}
 	c.body = c.inbound.open(int(c.request.ContentLength))
-	if err := c.fill(&c.body, &pacedReader{call: c, started: time.Now()}, limit); err != nil {
+	if err := c.fill(&c.body, &pacedReader{call: c, started: time.Now()}, sentLimit); err != nil {
 		return nil, receiveProblem(err)
 	}
 	c.unread = false
 	if compressed && len(c.body.bytes) > 0 {
-		err = c.decompress()
+		err = c.decompress(limit)
 	}
 	return c.body.bytes, err
 }
@@ -55,13 +55,13 @@ func isCompressed(header http.Header) (bool, error) {
 	}
 }
 
-func (c *call) decompress() error {
+func (c *call) decompress(limit int) error {
 	compressed := c.body
 	defer c.inbound.close(&compressed)
 	c.body = c.inbound.open(len(compressed.bytes))
 	reader, err := gzip.NewReader(bytes.NewReader(compressed.bytes))
 	if err == nil {
-		err = c.fill(&c.body, reader, wire.MaxRequestBytes)
+		err = c.fill(&c.body, reader, limit)
 	}
 	if err != nil && wire.CodeOf(err) == "" {
 		return wire.Errorf(wire.CodeInvalidRequest,

@@ -25,7 +25,7 @@ var (
 // decode reads a JSON request. What it returns shares nothing with the body.
 func (c *call) decode(request any) error {
 	defer c.releaseBody()
-	body, err := c.readBody()
+	body, err := c.readBody(wire.MaxRequestBytes)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func decodeBatch[T any](c *call, parseBinary func([]byte) (T, error)) (request T
 		err = c.decode(&request)
 		return request, err
 	}
-	body, err := c.readBody()
+	body, err := c.readBody(wire.MaxRequestBytes)
 	if err != nil || len(body) == 0 {
 		return request, err
 	}

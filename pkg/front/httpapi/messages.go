@@ -28,7 +28,7 @@ func (c *call) putOne() (err error) {
 	if q.err != nil {
 		return q.err
 	}
-	if message.Body, err = c.readBody(); err != nil {
+	if message.Body, err = c.readBody(wire.MaxRequestBytes); err != nil {
 		return err
 	}
 	return c.store(wire.PutRequest{Messages: []wire.Message{message}})

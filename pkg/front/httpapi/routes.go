@@ -71,6 +71,8 @@ func routeTable() (table []route) {
 	add(http.MethodGet, subscription, (*call).describeSubscription)
 	for _, resource := range []string{queue, topic, subscription} {
 		add(http.MethodDelete, resource, (*call).delete, "force")
+		add(http.MethodPost, resource+"/link/offer", (*call).offer)
+		add(http.MethodPost, resource+"/link/accept", (*call).accept)
 	}
 	add(http.MethodGet, "/v1/queues", (*call).listQueues, "limit", "after")
 	add(http.MethodGet, "/v1/topics", (*call).listTopics, "limit", "after")
