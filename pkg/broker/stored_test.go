@@ -143,3 +143,21 @@ func FuzzClaim(f *testing.F) {
 		return nil
 	}, b.writeClaim(&claim{}, put, put).Row.Value)
 }
+
+// FuzzDeliveryRows covers the rows of links and of jobs.
+func FuzzDeliveryRows(f *testing.F) {
+	job := jobState{Health: Health{Error: "down", Failures: 2, NotBefore: 3}, holder: 4}
+	binfmttest.Fuzz(f, func(t *testing.T, sealed []byte) error {
+		row := store.Row{Version: 1, Value: sealed}
+		if outcome, err := decodeOutcome(row); err == nil {
+			if again, _ := decodeOutcome(store.Row{Value: encodeOutcome(outcome)}); again != outcome {
+				t.Fatalf("%+v is stored as %+v", outcome, again)
+			}
+		}
+		state, err := decodeJobState(row)
+		if again, _ := decodeJobState(store.Row{Version: 1, Value: state.encode()}); err == nil && again != state {
+			t.Fatalf("%+v is stored as %+v", state, again)
+		}
+		return err
+	}, job.encode(), encodeOutcome(wire.LinkOutcome{Verdict: wire.VerdictRefused, StoppedAt: 1, Reason: "too large"}))
+}

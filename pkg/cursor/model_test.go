@@ -358,6 +358,7 @@ func FuzzDecode(f *testing.F) {
 	c.lane(testLane).spans = []Span{{First: 3, Count: 2, Key: 9, Status: Status{State: Held, Error: "e"}}, {First: 7, Count: 1, Aside: true}}
 	c.update(testLane, 9, func(p *point) { p.backlog.open, p.pins = true, []pin{{offset: 1}} })
 	c.table.take(testLane, 12)
+	c.Written, c.Forwarding = Written{Rows: []WrittenRow{{Sort: "m1"}, {Sort: "m2"}}}, Forwarding{Links: []Link{{Peer: 1}}, Batch: 2}
 	binfmttest.Fuzz(f, func(t *testing.T, sealed []byte) error {
 		_, pageErr := DecodePage(sealed)
 		c, err := Decode(sealed)
