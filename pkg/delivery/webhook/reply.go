@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,38 +12,45 @@ import (
 	"github.com/millrace/millrace/pkg/wire"
 )
 
-const maxReplyBytes = 1 << 20
+// maxReplyBytes has room for a reason of the greatest length for each message.
+const maxReplyBytes = 2 * wire.MaxBatch * wire.MaxErrorBytes
 
-// failedIDs reads the body of a successful reply. Anything may come back, and
+// lenient takes "Failed", which many serializers write unless told otherwise.
+var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true))
+
+// parseReply reads the body of a successful reply. Anything may come back, and
 // most of it means that all is well. But a body that tries to report failures and
 // cannot be understood is an error, since an ack would lose those messages.
-func failedIDs(body []byte, truncated bool, sent []wire.Received) ([]string, error) {
+func parseReply(body []byte, truncated bool, sent []wire.Received) (reply wire.DeliveryReply, err error) {
 	body = bytes.TrimLeft(body, "\ufeff \t\r\n")
 	if len(sent) == 0 || !bytes.HasPrefix(body, []byte("{")) {
-		return nil, nil
+		return reply, nil
 	}
 	if truncated {
-		return nil, fmt.Errorf("with over %d bytes of JSON: answer with less", maxReplyBytes)
+		return reply, fmt.Errorf("with over %d bytes of JSON: answer with less", maxReplyBytes)
 	}
-	var reply wire.DeliveryReply
-	// Many serializers write "Failed" unless told otherwise.
-	if json.Unmarshal(body, &reply, json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
-		if !bytes.Contains(bytes.ToLower(body), []byte("failed")) && !jsontext.Value(body).IsValid() {
-			return nil, nil
-		}
-		return nil, errors.New(`its "failed" is malformed: answer {"failed":["ID",...]} or nothing`)
+	// Without failures, a field named reasons is not meant for the broker.
+	var listed struct {
+		Failed []string `json:"failed"`
 	}
-	if len(reply.Failed) == 0 {
-		return nil, nil
+	switch err := json.Unmarshal(body, &listed, lenient); {
+	case err != nil && (bytes.Contains(bytes.ToLower(body), []byte("failed")) || jsontext.Value(body).IsValid()):
+		return reply, errors.New(`its "failed" is malformed: answer {"failed":["ID",...]} or nothing`)
+	case err != nil || len(listed.Failed) == 0:
+		return reply, nil
+	case !allAmong(listed.Failed, sent):
+		return reply, errors.New(`its "failed" lists something other than the ids of the messages in this call`)
+	case json.Unmarshal(body, &reply, lenient) != nil:
+		return wire.DeliveryReply{}, errors.New(`its "reasons" is malformed: map ids to {"error","delaySeconds","hold"}`)
+	default:
+		return reply, nil
 	}
+}
+
+func allAmong(ids []string, sent []wire.Received) bool {
 	known := make(map[string]bool, len(sent))
 	for i := range sent {
 		known[sent[i].ID] = true
 	}
-	for _, id := range reply.Failed {
-		if !known[id] {
-			return nil, errors.New(`its "failed" lists something other than the ids of the messages in this call`)
-		}
-	}
-	return reply.Failed, nil
+	return !slices.ContainsFunc(ids, func(id string) bool { return !known[id] })
 }

@@ -52,11 +52,11 @@ func (h handler) Deliver(ctx context.Context, target wire.Target, batch wire.Del
 	case reply.Status < 200 || reply.Status >= 300:
 		return wire.DeliveryReply{}, errors.New(reply.String())
 	}
-	failed, err := failedIDs(reply.Body, reply.Truncated, batch.Messages)
+	answer, err := parseReply(reply.Body, reply.Truncated, batch.Messages)
 	if err != nil {
 		return wire.DeliveryReply{}, fmt.Errorf("%v, but %w", reply, err)
 	}
-	return wire.DeliveryReply{Failed: failed}, nil
+	return answer, nil
 }
 
 // meansDown picks the statuses that say nothing about the messages.

@@ -187,7 +187,7 @@ func TestReplies(t *testing.T) {
 	long := strings.Repeat("x", maxReplyBytes)
 	for body, want := range map[string][]string{
 		``: nil, `OK`: nil, `null`: nil, `["a"]`: nil, `{}`: nil, `{thanks}`: nil, "<html>" + long: nil,
-		`{"failed":[]}`: nil, `{"failed":null}`: nil, `{"result":{"failed":3}}`: nil,
+		`{"reasons":["none"]}`: nil, `{"failed":[]}`: nil, `{"failed":null}`: nil, `{"result":{"failed":3}}`: nil,
 		`{"failed":["b"]}`:                        {"b"},
 		`{"Failed":["b"]}`:                        {"b"},
 		"\ufeff\r\n {\"failed\":[\"b\",\"a\"]}\n": {"b", "a"},
@@ -197,21 +197,26 @@ func TestReplies(t *testing.T) {
 			t.Errorf("%.40q: got %q, %v, want %q", body, got.Failed, err, want)
 		}
 	}
+	got, err := answer(`{"failed":["a"],"reasons":{"a":{"error":"no stock","hold":true}}}`)
+	if want := (wire.Reason{Error: "no stock", Hold: true}); err != nil || got.Reasons["a"] != want {
+		t.Errorf("got %+v, %v", got, err)
+	}
 	for _, body := range []string{
 		`{"failed":"a"}`, `{"failed":true}`, `{"failed":[1]}`, `{"failed":[null]}`, `{"failed":[{"id":"a"}]}`, `{"failed":["hush"]}`,
-		`{"failed":["a"`, `{'failed':['a']}`, `{"failed":["a"],"failed":[]}`, `{"failed":["a"]} done`, `{"pad":"` + long + `","failed":["a"]}`,
+		`{"failed":["a"],"reasons":["hush"]}`, `{"failed":["a"`, `{'failed':['a']}`, `{"failed":["a"],"failed":[]}`, `{"failed":["a"]} done`, `{"pad":"` + long + `","failed":["a"]}`,
 	} {
 		_, err := answer(body)
 		expectFailure(t, err, "200 OK, but")
 	}
 }
 
-func FuzzFailedIDs(f *testing.F) {
+func FuzzParseReply(f *testing.F) {
 	for _, seed := range []string{``, `{"failed":["a"]}`, `{"failed":["c"]}`, `{"failed":1}`, `{"x":[1,{}]}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		failed, err := failedIDs(body, false, orders.Messages)
+		reply, err := parseReply(body, false, orders.Messages)
+		failed := reply.Failed
 		if slices.ContainsFunc(failed, func(id string) bool { return id != "a" && id != "b" }) {
 			t.Errorf("%q are not all of this call", failed)
 		}
