@@ -3,7 +3,8 @@
 // A [Client] has a method for each call of the API, and retries what is safe to
 // retry. On top of those stand a batching [Producer], the consumer loops
 // [Client.Consume] and [Client.Process], and request/reply through [Requester]
-// and [Client.Respond].
+// and [Client.Respond]. A [Receiver] runs one handler as a polling loop, a webhook
+// or a Lambda function.
 //
 // Every error from a call holds a *wire.Error. [NothingChanged] tells a refusal
 // from an unknown outcome.

@@ -147,13 +147,15 @@ func (c *consumer) sendAcks(ctx context.Context) error {
 	return err
 }
 
-func (c *consumer) report(err error) {
+func (c *consumer) report(err error) { c.options.report(c.source, err) }
+
+func (o *ConsumeOptions) report(source wire.Address, err error) {
 	switch {
 	case err == nil:
-	case c.options.OnError != nil:
-		c.options.OnError(err)
+	case o.OnError != nil:
+		o.OnError(err)
 	default:
-		slog.Warn("millrace consumer", "source", c.source.String(), "error", err)
+		slog.Warn("millrace consumer", "source", source.String(), "error", err)
 	}
 }
 

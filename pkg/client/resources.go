@@ -68,7 +68,8 @@ func (c *Client) Subscription(ctx context.Context, topic, name string) (wire.Sub
 // Source is what queues and subscriptions have in common.
 type Source struct {
 	wire.SourceSettings
-	Stats wire.SourceStats `json:"stats"`
+	Target wire.Target      `json:"target,omitzero"`
+	Stats  wire.SourceStats `json:"stats"`
 }
 
 // Source describes a queue or a subscription.
