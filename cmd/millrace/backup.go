@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"log/slog"
 	"os"
-	"path/filepath"
 
 	"github.com/millrace/millrace/pkg/broker"
 	"github.com/millrace/millrace/pkg/client"
@@ -64,11 +61,7 @@ func (c *restoreCommand) Run(ctx context.Context, console *console) error {
 type verifyCommand struct{ storageFlags }
 
 func (c *verifyCommand) Run(ctx context.Context, console *console) (err error) {
-	// Opening a directory that holds no store would make one, and find it sound.
-	if _, err := os.Stat(filepath.Join(c.dir(), "FORMAT")); !c.onAWS() && errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no store in %s: name a broker's data directory with --data", c.dir())
-	}
-	storage, err := c.open(ctx, slog.New(slog.NewTextHandler(console.errors, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	storage, err := c.openExisting(ctx, console)
 	if err != nil {
 		return err
 	}

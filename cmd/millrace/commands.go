@@ -63,7 +63,7 @@ func run(ctx context.Context, args []string, console *console) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.KindMapper(reflect.String, kong.MapperFunc(exactString)),
 		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Bind(console),
+		kong.Bind(console, &grammar.connection),
 		kong.BindToProvider(grammar.connect),
 	)
 	if len(args) == 0 {

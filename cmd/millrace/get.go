@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/pkg/client"
@@ -29,16 +31,23 @@ func (f formatFlags) print(console *console, message wire.Received) error {
 
 // consumeFlags are shared by get and poll.
 type consumeFlags struct {
-	Max    count `placeholder:"N" help:"Take at most so many in all: 1 by default, and no limit with --drain or --follow."`
-	Wait   span  `placeholder:"DURATION" help:"Wait so long for the first message; with --drain, for each further one too."`
-	Drain  bool  `xor:"mode" help:"Go on until nothing is left."`
-	Follow bool  `xor:"mode" help:"Go on until interrupted."`
-	NoAck  bool  `xor:"mode" help:"Leave the messages leased, and print them as JSON with their receipts."`
-	Lease  span  `placeholder:"DURATION" help:"The lease, instead of the source's."`
+	Max    count   `placeholder:"N" help:"Take at most so many in all: 1 by default, and no limit with --drain or --follow."`
+	Wait   span    `placeholder:"DURATION" help:"Wait so long for the first message; with --drain, for each further one too."`
+	Drain  bool    `xor:"mode" help:"Go on until nothing is left."`
+	Follow bool    `xor:"mode" help:"Go on until interrupted."`
+	NoAck  bool    `xor:"mode" help:"Leave the messages leased, and print them as JSON with their receipts."`
+	Lease  span    `placeholder:"DURATION" help:"The lease, instead of the source's."`
+	Exec   *string `placeholder:"COMMAND" help:"Run this shell command for each message, with the body on standard input and the fields in $$MILLRACE_MESSAGE_ID and its like. Exit status 0 acknowledges it."`
 	formatFlags
 }
 
 func (f *consumeFlags) check() error {
+	if f.Exec != nil && strings.TrimSpace(*f.Exec) == "" {
+		return errors.New("--exec is empty, and would acknowledge messages unread: give a command")
+	}
+	if f.Exec != nil && (f.NoAck || f.JSON || f.Raw) {
+		return errors.New("--exec hands the exact body to its command, and settles the message: leave out --no-ack, --json and --raw")
+	}
 	if f.NoAck && f.Raw {
 		return errors.New("--no-ack prints JSON, for the receipts: leave out --raw")
 	}
@@ -76,9 +85,7 @@ func (c *pollCommand) Run(ctx context.Context, console *console, broker *client.
 	return c.consume(ctx, console, broker, c.address(), "")
 }
 
-// consume writes each message before it is acked, unbuffered, so a write that
-// fails leaves that message and the later ones in the broker.
-func (f *consumeFlags) consume(ctx context.Context, console *console, broker *client.Client, source wire.Address, correlationID string) error {
+func (f *consumeFlags) consume(ctx context.Context, console *console, broker *client.Client, source wire.Address, correlationID string) (err error) {
 	if f.NoAck {
 		return f.lease(ctx, console, broker, source, correlationID)
 	}
@@ -92,19 +99,50 @@ func (f *consumeFlags) consume(ctx context.Context, console *console, broker *cl
 	} else if !f.Follow {
 		options.Limit = max(options.Limit, 1)
 	}
-	consuming, stop := context.WithCancel(ctx)
+	if f.Exec != nil {
+		err = f.runEach(ctx, console, broker, source, options)
+	} else {
+		err = f.printEach(ctx, console, broker, source, options)
+	}
+	if err == nil && ctx.Err() != nil && !f.Follow {
+		err = errInterrupted
+	}
+	return err
+}
+
+// printEach writes each message before it is acked, unbuffered, so a write that
+// fails leaves that message and the later ones in the broker.
+func (f *consumeFlags) printEach(ctx context.Context, console *console, broker *client.Client, source wire.Address, options client.ConsumeOptions) error {
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var unwritten error
-	err := broker.Consume(consuming, source, options, func(_ context.Context, message wire.Received) error {
+	err := broker.Consume(ctx, source, options, func(_ context.Context, message wire.Received) error {
 		if unwritten = f.print(console, message); unwritten != nil {
 			stop() // So that the message is released, not nacked.
 		}
 		return unwritten
 	})
-	if err == nil && ctx.Err() != nil && !f.Follow {
-		err = errInterrupted
-	}
 	return cmp.Or(err, unwritten)
+}
+
+// runEach leases one message at a time, so that workers share slow work evenly and
+// a killed one repeats only the message that it had in hand.
+func (f *consumeFlags) runEach(ctx context.Context, console *console, broker *client.Client, source wire.Address, options client.ConsumeOptions) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	options.Batch = 1
+	program := &program{command: *f.Exec, source: source, console: console}
+	err := broker.Consume(ctx, source, options, func(_ context.Context, message wire.Received) error {
+		failed := program.run(message)
+		if program.broken != nil {
+			stop() // A mistyped command must not use up the attempts of a whole queue.
+		}
+		return failed
+	})
+	if err == nil && program.broken == nil && program.failures > 0 && !f.Follow {
+		return fmt.Errorf("the command failed %s: `millrace browse %s` shows the errors", counted(program.failures, "time"), source)
+	}
+	return cmp.Or(err, program.broken)
 }
 
 // lease prints one batch and leaves it to be settled by receipt.

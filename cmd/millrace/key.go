@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/pkg/auth"
+	"github.com/millrace/millrace/pkg/broker"
 	"github.com/millrace/millrace/pkg/client"
 	"github.com/millrace/millrace/pkg/wire"
 )
@@ -19,30 +21,38 @@ type keyCommands struct {
 }
 
 type keyCreateCommand struct {
-	Name    string   `arg:"" help:"Who or what will use it. The log shows this name."`
+	Name    string   `arg:"" optional:"" help:"Who or what will use it. The log shows this name."`
 	All     bool     `help:"Every right on everything."`
 	Put     []string `sep:"none" placeholder:"PREFIX" help:"May put to the addresses that start so, such as queues/orders or topics/. Repeat the flag for more."`
 	Consume []string `sep:"none" placeholder:"PREFIX" help:"May consume from them."`
 	Admin   []string `sep:"none" placeholder:"PREFIX" help:"May create, change and delete them."`
+	Data    string   `placeholder:"DIR" help:"Write a key with every right straight into this stopped embedded store, for when no administrator's key is left."`
 	JSON    bool     `help:"Print the whole key as JSON."`
 }
 
 func (c *keyCreateCommand) Validate() error {
-	if c.All == (len(c.Put)+len(c.Consume)+len(c.Admin) > 0) {
+	narrow := len(c.Put)+len(c.Consume)+len(c.Admin) > 0
+	switch {
+	case c.Data != "" && narrow:
+		return errors.New("--data mints a key with every right: use that one to mint narrower keys")
+	case c.Data != "":
+		return nil
+	case c.Name == "":
+		return errors.New("give the key a name, which says who or what will use it")
+	case c.All == narrow:
 		return errors.New("give either --all, or rights with --put, --consume and --admin")
+	default:
+		return nil
 	}
-	return nil
 }
 
-func (c *keyCreateCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
-	rights := wire.Rights{Put: c.Put, Consume: c.Consume, Admin: c.Admin}
-	if c.All {
-		rights = auth.Everything()
-	} else if existing, err := broker.ListKeys(ctx, wire.PageRequest{Limit: 1}); err == nil && len(existing.Keys) == 0 {
-		return errors.New("the first key closes the broker to calls without one, and could never mint more than its own rights: " +
-			"run `millrace key create admin --all` first")
+func (c *keyCreateCommand) Run(ctx context.Context, console *console, connection *connection) (err error) {
+	var key wire.Key
+	if c.Data != "" {
+		key, err = c.mintInStore(ctx, console)
+	} else {
+		key, err = c.mintByCall(ctx, connection)
 	}
-	key, err := broker.CreateKey(ctx, wire.KeyRequest{Name: c.Name, Rights: rights})
 	if err != nil {
 		return err
 	}
@@ -53,11 +63,40 @@ func (c *keyCreateCommand) Run(ctx context.Context, console *console, broker *cl
 	return console.say("%s", key.Secret)
 }
 
+func (c *keyCreateCommand) mintByCall(ctx context.Context, connection *connection) (wire.Key, error) {
+	remote, err := connection.connect()
+	if err != nil {
+		return wire.Key{}, err
+	}
+	rights := wire.Rights{Put: c.Put, Consume: c.Consume, Admin: c.Admin}
+	if c.All {
+		rights = auth.Everything()
+	} else if existing, err := remote.ListKeys(ctx, wire.PageRequest{Limit: 1}); err == nil && len(existing.Keys) == 0 {
+		return wire.Key{}, errors.New("the first key closes the broker to calls without one, and could never mint more than its own rights: " +
+			"run `millrace key create admin --all` first")
+	}
+	return remote.CreateKey(ctx, wire.KeyRequest{Name: c.Name, Rights: rights})
+}
+
+// mintInStore asks for no key: whoever can write the directory already has every right.
+func (c *keyCreateCommand) mintInStore(ctx context.Context, console *console) (key wire.Key, err error) {
+	storage, err := storageFlags{Data: c.Data}.openExisting(ctx, console)
+	if err != nil {
+		return key, err
+	}
+	defer func() { err = errors.Join(err, storage.close()) }()
+	engine, err := broker.Open(ctx, broker.Config{Store: storage.store})
+	if err != nil {
+		return key, err
+	}
+	return engine.CreateKey(ctx, auth.Operator("local"), wire.KeyRequest{Name: cmp.Or(c.Name, "admin"), Rights: auth.Everything()})
+}
+
 type keyListCommand struct{ listFlags }
 
-func (c *keyListCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
+func (c *keyListCommand) Run(ctx context.Context, console *console, remote *client.Client) error {
 	header := []string{"ID", "NAME", "CREATED", "PUT", "CONSUME", "ADMIN"}
-	return list(console, c.JSON, broker.Keys(ctx), header, func(key wire.Key) []string {
+	return list(console, c.JSON, remote.Keys(ctx), header, func(key wire.Key) []string {
 		return []string{
 			key.ID, key.Name, key.CreatedAt.UTC().Format(time.RFC3339),
 			prefixCell(key.Rights.Put), prefixCell(key.Rights.Consume), prefixCell(key.Rights.Admin),
@@ -80,8 +119,8 @@ type keyDeleteCommand struct {
 	ID string `arg:"" help:"The key's id, as key list shows it."`
 }
 
-func (c *keyDeleteCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
-	if err := broker.DeleteKey(ctx, c.ID); err != nil {
+func (c *keyDeleteCommand) Run(ctx context.Context, console *console, remote *client.Client) error {
+	if err := remote.DeleteKey(ctx, c.ID); err != nil {
 		return err
 	}
 	return console.say("deleted key %s", c.ID)

@@ -38,12 +38,12 @@ func each[Item any](items []Item) iter.Seq2[Item, error] {
 	}
 }
 
-var sourceHeader = []string{"NAME", "DEPTH", "LEASED", "DELAYED", "HELD", "ORDERING", "PAUSED"}
+var sourceHeader = []string{"NAME", "DEPTH", "LEASED", "DELAYED", "HELD", "ORDERING", "PAUSED", "TARGET", "TARGET ERROR"}
 
-func sourceCells(name string, settings wire.SourceSettings, stats wire.SourceStats) []string {
+func sourceCells(name string, settings wire.SourceSettings, target string, stats wire.SourceStats) []string {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	return []string{
 		name, number(stats.Depth), number(stats.Leased), number(stats.Delayed), number(stats.Held),
-		string(settings.Ordering), strconv.FormatBool(settings.Paused),
+		string(settings.Ordering), strconv.FormatBool(settings.Paused), target, cmp.Or(stats.TargetError, "-"),
 	}
 }

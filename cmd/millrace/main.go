@@ -10,7 +10,8 @@ import (
 
 func main() {
 	// A closed pipe must be a failed write, not sudden death: acks may be owed.
-	signal.Ignore(syscall.SIGPIPE)
+	// Ignoring the signal would be passed on to the programs of --exec.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// The first signal asks for a clean end, and a second one kills.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

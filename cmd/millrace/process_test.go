@@ -149,3 +149,28 @@ func TestShutdownDoesNotWaitOutLongPolls(t *testing.T) {
 		t.Errorf("%v\n%s", err, s.server.Log())
 	}
 }
+
+func TestASignalLetsTheRunningProgramFinish(t *testing.T) {
+	s := newShell(t)
+	s.run(nil, "put q first second")
+	// The program waits on a pipe that the test holds, passed down as descriptor 3.
+	gate, open, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer gate.Close()
+	get := s.command("get q --exec")
+	get.Args, get.ExtraFiles = append(get.Args, "echo started; read -r _ <&3; true"), []*os.File{gate}
+	out, err := get.StdoutPipe()
+	if err := errors.Join(err, get.Start()); err != nil {
+		t.Fatal(err)
+	}
+	_, err = bufio.NewReader(out).ReadString('\n')
+	if err := errors.Join(err, get.Process.Signal(os.Interrupt), open.Close()); err != nil {
+		t.Fatal(err)
+	}
+	_ = get.Wait() // It reports the interruption only if the signal came first.
+	if left := s.run(nil, "browse q --json"); bytes.Contains(left, []byte("first")) || !bytes.Contains(left, []byte("second")) {
+		t.Errorf("the queue holds\n%s\n%s", left, get.Stderr)
+	}
+}

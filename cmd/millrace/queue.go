@@ -28,16 +28,24 @@ type queueFlags struct {
 	MaxDepth  *int64 `placeholder:"N" help:"Refuse puts beyond so many unacknowledged messages."`
 	Expire    *span  `placeholder:"DURATION" help:"Discard messages that have waited so long."`
 	Temporary *span  `placeholder:"DURATION" help:"Delete the queue once it is empty and has been unused so long."`
+
+	Pull pullFlags `embed:"" prefix:"pull-" group:"Pulling (these replace the pull whole)"`
 }
 
-func (f *queueFlags) changes(e *edits) wire.QueueChanges {
+func (f *queueFlags) changes(ctx context.Context, console *console, broker *client.Client, address wire.Address, e *edits) (wire.QueueChanges, error) {
+	pull, err := f.Pull.pull(ctx, console)
+	if err != nil {
+		return wire.QueueChanges{}, err
+	}
+	source, err := f.sourceFlags.changes(ctx, console, broker, address, e)
 	return wire.QueueChanges{
-		SourceChanges:      f.sourceFlags.changes(e),
+		SourceChanges:      source,
 		DestinationChanges: f.destinationFlags.changes(e),
 		MaxDepth:           change(e, "max-depth", f.MaxDepth),
 		Expire:             change(e, "expire", optionalSeconds(f.Expire)),
 		Temporary:          change(e, "temporary", optionalSeconds(f.Temporary)),
-	}
+		Pull:               change(e, "pull", pull),
+	}, err
 }
 
 type queueCreateCommand struct {
@@ -60,7 +68,10 @@ func (c *queueCreateCommand) Validate() error {
 
 func (c *queueCreateCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
 	edits := newEdits(nil)
-	changes := c.changes(edits)
+	changes, err := c.changes(ctx, console, broker, c.address(), edits)
+	if err != nil {
+		return err
+	}
 	changes.Partitions = change(edits, "partitions", c.Partitions)
 	if c.Sequential {
 		changes.Partitions, changes.Ordering, changes.DeadLetter = wire.Set(1), wire.Set(wire.OrderingStrict), wire.Reset[string]()
@@ -69,7 +80,7 @@ func (c *queueCreateCommand) Run(ctx context.Context, console *console, broker *
 		changes.Ordering = wire.Set(wire.OrderingNone)
 	}
 	_, created, err := broker.DeclareQueue(ctx, string(c.Name), changes)
-	return reportDeclared(console, c.address(), created, err)
+	return edits.report(console, c.address(), created, err)
 }
 
 type queueUpdateCommand struct {
@@ -80,7 +91,10 @@ type queueUpdateCommand struct {
 
 func (c *queueUpdateCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
 	edits := newEdits(c.Reset)
-	changes := c.changes(edits)
+	changes, err := c.changes(ctx, console, broker, c.address(), edits)
+	if err != nil {
+		return err
+	}
 	if err := edits.check(); err != nil {
 		return err
 	}
@@ -88,14 +102,14 @@ func (c *queueUpdateCommand) Run(ctx context.Context, console *console, broker *
 		return err
 	}
 	_, created, err := broker.DeclareQueue(ctx, string(c.Name), changes)
-	return reportDeclared(console, c.address(), created, err)
+	return edits.report(console, c.address(), created, err)
 }
 
 type queueListCommand struct{ listFlags }
 
 func (c *queueListCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
 	return list(console, c.JSON, broker.Queues(ctx), sourceHeader, func(queue wire.Queue) []string {
-		return sourceCells(queue.Name, queue.SourceSettings, queue.Stats)
+		return sourceCells(queue.Name, queue.SourceSettings, targetCell(queue.Target, queue.Pull), queue.Stats)
 	})
 }
 

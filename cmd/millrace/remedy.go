@@ -11,6 +11,9 @@ import (
 	"github.com/millrace/millrace/pkg/wire"
 )
 
+const lockedOut = "if no administrator's key is left, stop the broker and run `millrace key create --data DIR`, " +
+	"or on AWS run `millrace login --stack NAME`"
+
 // remedy is what to add to an error, whose own advice speaks of the HTTP API.
 func remedy(err error) string {
 	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
@@ -21,7 +24,9 @@ func remedy(err error) string {
 	case network != nil && network.Op == "dial":
 		return " (start one with `millrace serve`, or name another with --url or MILLRACE_URL)"
 	case code == wire.CodeUnauthorized:
-		return " (set MILLRACE_KEY to a key's secret, or run `millrace login --stack NAME`)"
+		return " (set MILLRACE_KEY to a key's secret; " + lockedOut + ")"
+	case code == wire.CodeForbidden:
+		return " (" + lockedOut + ")"
 	case code == wire.CodeNotFound:
 		return howToCreate(err)
 	case code == wire.CodeNotEmpty:

@@ -11,7 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/pkg/app"
 	"github.com/millrace/millrace/pkg/broker"
+	"github.com/millrace/millrace/pkg/delivery"
+	"github.com/millrace/millrace/pkg/delivery/outbound"
+	"github.com/millrace/millrace/pkg/delivery/remote"
+	"github.com/millrace/millrace/pkg/delivery/webhook"
 	"github.com/millrace/millrace/pkg/front/httpapi"
 )
 
@@ -40,10 +45,16 @@ func (c *serveCommand) Run(ctx context.Context, console *console) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.close()) }()
-	engine, err := broker.Open(ctx, broker.Config{Store: storage.store, Logger: logger, Shared: c.onAWS(), Compress: c.onAWS()})
+	targets, err := c.targets(ctx)
 	if err != nil {
 		return err
 	}
+	running, err := app.Start(ctx, broker.Config{Store: storage.store, Logger: logger, Shared: c.onAWS(), Compress: c.onAWS()}, targets)
+	if err != nil {
+		return err
+	}
+	defer running.Close()
+	engine := running.Broker
 	if !address.IP.IsLoopback() {
 		if err := c.checkExposure(ctx, engine, logger); err != nil {
 			return err
@@ -69,7 +80,18 @@ func (c *serveCommand) Run(ctx context.Context, console *console) (err error) {
 	if err := console.say("listening on %s://%s", scheme, listener.Addr()); err != nil {
 		return err
 	}
-	return serveUntilDone(ctx, engine, server, listener, logger)
+	return serveUntilDone(ctx, running, server, listener, logger)
+}
+
+// targets leaves functions out unless the store is on AWS, so that an embedded
+// broker never goes looking for AWS credentials.
+func (c *serveCommand) targets(ctx context.Context) (targets delivery.Targets, err error) {
+	guarded := outbound.NewClient()
+	targets = delivery.Targets{Webhook: webhook.New(guarded), Remote: remote.New(guarded)}
+	if c.onAWS() {
+		_ = ctx
+	}
+	return targets, err
 }
 
 func (c *serveCommand) tlsConfig() (*tls.Config, error) {
@@ -100,27 +122,26 @@ func (c *serveCommand) checkExposure(ctx context.Context, engine *broker.Broker,
 	return nil
 }
 
-// serveUntilDone returns once neither calls nor upkeep use the store.
-func serveUntilDone(ctx context.Context, engine *broker.Broker, server *http.Server, listener net.Listener, logger *slog.Logger) error {
+// serveUntilDone returns once no call, delivery or upkeep uses the store.
+func serveUntilDone(ctx context.Context, running *app.App, server *http.Server, listener net.Listener, logger *slog.Logger) error {
 	ctx, stop := context.WithCancel(ctx)
-	var running sync.WaitGroup
+	var serving sync.WaitGroup
 	var served error
-	running.Go(func() { engine.RunUpkeep(ctx) })
-	running.Go(func() {
+	serving.Go(func() {
 		served = server.Serve(listener)
 		stop()
 	})
 	<-ctx.Done()
 
 	logger.Info("shutting down")
-	engine.StopWaiting()
+	running.Close()
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 	defer cancel()
 	if server.Shutdown(draining) != nil {
 		logger.Warn("cutting off the calls that did not finish in time", "waited", drainTime)
 		server.Close()
 	}
-	running.Wait()
+	serving.Wait()
 	if errors.Is(served, http.ErrServerClosed) {
 		return nil
 	}

@@ -17,6 +17,8 @@ type edits struct {
 	reset []string
 	// given records, for each flag looked at, whether it was given.
 	given map[string]bool
+	// secret is one that was made for a webhook, which the user has yet to see.
+	secret string
 }
 
 func newEdits(reset []string) *edits { return &edits{reset: reset, given: map[string]bool{}} }
@@ -48,7 +50,7 @@ func (e *edits) check() error {
 }
 
 type resetFlag struct {
-	Reset []string `placeholder:"SETTING" help:"Return settings to their defaults, by their flags' names, such as --reset dead-letter."`
+	Reset []string `placeholder:"SETTING" help:"Return settings to their defaults, by their flags' names, such as --reset dead-letter. --reset target and --reset pull remove those."`
 }
 
 type sourceFlags struct {
@@ -59,9 +61,15 @@ type sourceFlags struct {
 	MaxBackoff  *span          `placeholder:"5m" help:"The longest such pause."`
 	DeadLetter  *queueName     `placeholder:"QUEUE" help:"Move exhausted messages to this queue, instead of holding them."`
 	Paused      *bool          `help:"Deliver nothing until resumed."`
+
+	Target targetFlags `embed:"" prefix:"target-" group:"Pushing (these replace the target whole)"`
 }
 
-func (f *sourceFlags) changes(e *edits) wire.SourceChanges {
+func (f *sourceFlags) changes(ctx context.Context, console *console, broker *client.Client, address wire.Address, e *edits) (wire.SourceChanges, error) {
+	target, err := f.Target.target(ctx, console)
+	if err == nil {
+		e.secret, err = makeSecret(ctx, broker, address, target)
+	}
 	return wire.SourceChanges{
 		Ordering:    change(e, "ordering", f.Ordering),
 		Lease:       change(e, "lease", optionalSeconds(f.Lease)),
@@ -70,7 +78,8 @@ func (f *sourceFlags) changes(e *edits) wire.SourceChanges {
 		MaxBackoff:  change(e, "max-backoff", optionalSeconds(f.MaxBackoff)),
 		DeadLetter:  change(e, "dead-letter", (*string)(f.DeadLetter)),
 		Paused:      change(e, "paused", f.Paused),
-	}
+		Target:      change(e, "target", target),
+	}, err
 }
 
 type destinationFlags struct {
@@ -85,15 +94,21 @@ func (f *destinationFlags) changes(e *edits) wire.DestinationChanges {
 	}
 }
 
-// reportDeclared says what a create or update did.
-func reportDeclared(console *console, address wire.Address, created bool, err error) error {
+// report says what a create or update did. A new secret has standard output to
+// itself, for a script to capture.
+func (e *edits) report(console *console, address wire.Address, created bool, err error) error {
 	if err != nil {
 		return err
 	}
+	verb := "updated"
 	if created {
-		return console.say("created %s", address)
+		verb = "created"
 	}
-	return console.say("updated %s", address)
+	if e.secret == "" {
+		return console.say("%s %s", verb, address)
+	}
+	console.warn("%s %s: give this secret to the webhook, as it cannot be shown again", verb, address)
+	return console.say("%s", e.secret)
 }
 
 type forceFlag struct {

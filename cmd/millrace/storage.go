@@ -3,7 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
+	"path/filepath"
 
 	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/store/awsstore"
@@ -37,6 +42,14 @@ func (f storageFlags) open(ctx context.Context, logger *slog.Logger) (storage, e
 	}
 	local, err := embedded.Open(f.dir(), embedded.Options{Logger: logger})
 	return storage{store: local, local: local}, err
+}
+
+// openExisting is open for a command that must not make a store out of a mistyped directory.
+func (f storageFlags) openExisting(ctx context.Context, console *console) (storage, error) {
+	if _, err := os.Stat(filepath.Join(f.dir(), "FORMAT")); !f.onAWS() && errors.Is(err, fs.ErrNotExist) {
+		return storage{}, fmt.Errorf("there is no store in %s: name a broker's data directory with --data", f.dir())
+	}
+	return f.open(ctx, slog.New(slog.NewTextHandler(console.errors, &slog.HandlerOptions{Level: slog.LevelWarn})))
 }
 
 func (s storage) close() error {

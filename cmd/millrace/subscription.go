@@ -20,7 +20,7 @@ type subscriptionFlags struct {
 	sourceFlags
 }
 
-func (f *subscriptionFlags) changes(e *edits) wire.SubscriptionChanges {
+func (f *subscriptionFlags) changes(ctx context.Context, console *console, broker *client.Client, address wire.Address, e *edits) (wire.SubscriptionChanges, error) {
 	var filter *wire.Filter
 	if len(f.Filter) > 0 {
 		filter = &wire.Filter{Attributes: map[string][]string{}}
@@ -28,7 +28,8 @@ func (f *subscriptionFlags) changes(e *edits) wire.SubscriptionChanges {
 			filter.Attributes[allowed.name] = append(filter.Attributes[allowed.name], allowed.value)
 		}
 	}
-	return wire.SubscriptionChanges{SourceChanges: f.sourceFlags.changes(e), Filter: change(e, "filter", filter)}
+	source, err := f.sourceFlags.changes(ctx, console, broker, address, e)
+	return wire.SubscriptionChanges{SourceChanges: source, Filter: change(e, "filter", filter)}, err
 }
 
 type subscribeCommand struct {
@@ -38,13 +39,17 @@ type subscribeCommand struct {
 }
 
 func (c *subscribeCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
-	changes := c.changes(newEdits(nil))
+	edits := newEdits(nil)
+	changes, err := c.changes(ctx, console, broker, c.address(), edits)
+	if err != nil {
+		return err
+	}
 	changes.From = c.From.to
 	_, created, err := broker.Subscribe(ctx, string(c.Topic), string(c.Name), changes)
 	if err == nil && !created && !changes.From.IsZero() {
 		console.warn("the subscription already exists, so --from did not move it: `millrace seek` does that")
 	}
-	return reportDeclared(console, c.address(), created, err)
+	return edits.report(console, c.address(), created, err)
 }
 
 type subscriptionUpdateCommand struct {
@@ -55,7 +60,10 @@ type subscriptionUpdateCommand struct {
 
 func (c *subscriptionUpdateCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
 	edits := newEdits(c.Reset)
-	changes := c.changes(edits)
+	changes, err := c.changes(ctx, console, broker, c.address(), edits)
+	if err != nil {
+		return err
+	}
 	if err := edits.check(); err != nil {
 		return err
 	}
@@ -63,7 +71,7 @@ func (c *subscriptionUpdateCommand) Run(ctx context.Context, console *console, b
 		return err
 	}
 	_, created, err := broker.Subscribe(ctx, string(c.Topic), string(c.Name), changes)
-	return reportDeclared(console, c.address(), created, err)
+	return edits.report(console, c.address(), created, err)
 }
 
 type subscriptionListCommand struct {
@@ -73,7 +81,7 @@ type subscriptionListCommand struct {
 
 func (c *subscriptionListCommand) Run(ctx context.Context, console *console, broker *client.Client) error {
 	return list(console, c.JSON, broker.Subscriptions(ctx, string(c.Topic)), sourceHeader, func(subscription wire.Subscription) []string {
-		return sourceCells(subscription.Name, subscription.SourceSettings, subscription.Stats)
+		return sourceCells(subscription.Name, subscription.SourceSettings, targetCell(subscription.Target, wire.Pull{}), subscription.Stats)
 	})
 }
 

@@ -33,7 +33,7 @@ func (c *topicCreateCommand) Run(ctx context.Context, console *console, broker *
 	changes := wire.TopicChanges{DestinationChanges: c.changes(edits)}
 	changes.Partitions = change(edits, "partitions", c.Partitions)
 	_, created, err := broker.DeclareTopic(ctx, string(c.Name), changes)
-	return reportDeclared(console, c.address(), created, err)
+	return edits.report(console, c.address(), created, err)
 }
 
 type topicUpdateCommand struct {
@@ -52,7 +52,7 @@ func (c *topicUpdateCommand) Run(ctx context.Context, console *console, broker *
 		return err
 	}
 	_, created, err := broker.DeclareTopic(ctx, string(c.Name), changes)
-	return reportDeclared(console, c.address(), created, err)
+	return edits.report(console, c.address(), created, err)
 }
 
 type topicListCommand struct{ listFlags }

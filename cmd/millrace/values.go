@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -67,6 +68,18 @@ func (c *count) UnmarshalText(text []byte) error {
 	}
 	*c = count(number)
 	return nil
+}
+
+// filled is text that is empty only if its flag was not given. So an unset shell
+// variable is never taken for leaving the flag out.
+type filled string
+
+// Decode implements kong.MapperValue.
+func (f *filled) Decode(ctx *kong.DecodeContext) error {
+	if err := exactString(ctx, reflect.ValueOf(f).Elem()); err != nil || *f != "" {
+		return err
+	}
+	return errors.New("it is empty: give a value, or leave the flag out")
 }
 
 // position is earliest, latest, a time, or offsets such as 0=42,3=7.
