@@ -88,3 +88,26 @@ func TestMillraceRunsAddUp(t *testing.T) {
 		}
 	}
 }
+
+func TestDeliveryReportComparesMedians(t *testing.T) {
+	var out bytes.Buffer
+	err := (&options{Batches: []int{100}}).reportDelivery(&out, deliveryResults{
+		latencies: latencies{get: []float64{1, 9, 2}, webhook: []float64{30, 2, 3.5}},
+		local:     map[int][]float64{100: {4000, 1000, 9000}}, forwarded: map[int][]float64{100: {3000}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range []string{`get +2.00 +9.00`, `webhook +3.50 +30.00`, `adds +1.50`, `100 +4,000 +3,000 +0.75`} {
+		if !regexp.MustCompile(row).Match(out.Bytes()) {
+			t.Errorf("no row %q in\n%s", row, &out)
+		}
+	}
+}
+
+func TestDeliveryRunsAddUp(t *testing.T) {
+	shape := options{Delivery: true, Batches: []int{20}, Dir: t.TempDir(), Duration: 100 * time.Millisecond, Runs: 1, Producers: 2, Consumers: 2, Size: 1024}
+	if err := shape.run(t.Context(), io.Discard, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -4,6 +4,9 @@
 // on the same disk as the others'. Producers wait for each confirmation, consumers
 // ack, and every message must arrive once and intact. The clock runs from the
 // first put to the last delivery.
+//
+// With --delivery it measures Millrace's pushing instead: a webhook's latency beside
+// a waiting get's, and the forwarding of a backlog beside local put and get.
 package main
 
 import (
@@ -35,6 +38,9 @@ type options struct {
 	Keys      int           `help:"Spread the messages over so many keys. Only Millrace then keeps each key in order."`
 	Topic     bool          `help:"Use a Millrace topic and subscription instead of a queue."`
 	Dir       string        `placeholder:"DIR" help:"Where the servers keep their data. The default is .tools/bench; a RAM disk would make fsync free."`
+
+	Delivery bool          `help:"Measure a webhook's latency and the rate of forwarding, instead of comparing systems."`
+	Gap      time.Duration `default:"10ms" help:"With --delivery, the quiet time before each message whose latency is taken."`
 }
 
 func (o *options) Validate() error {
@@ -70,6 +76,9 @@ func (o *options) run(ctx context.Context, out, progress io.Writer) error {
 	}
 	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return err
+	}
+	if o.Delivery {
+		return o.runDelivery(ctx, out, progress)
 	}
 	var entrants []*entrant
 	for _, system := range systems {
