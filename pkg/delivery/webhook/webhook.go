@@ -39,7 +39,7 @@ func (h handler) Deliver(ctx context.Context, target wire.Target, batch wire.Del
 	}
 	reply, err := outbound.Post(ctx, h.client, outbound.Call{
 		URL: target.URL, Header: header, Body: body,
-		Timeout: cmp.Or(target.Timeout.Duration(), defaultTimeout), MaxReply: maxReplyBytes,
+		Timeout: cmp.Or(target.Timeout.Duration(), defaultTimeout), MaxReply: outbound.MaxReplyBytes,
 	})
 	failure, _ := errors.AsType[*outbound.Error](err)
 	switch {
@@ -52,7 +52,7 @@ func (h handler) Deliver(ctx context.Context, target wire.Target, batch wire.Del
 	case reply.Status < 200 || reply.Status >= 300:
 		return wire.DeliveryReply{}, errors.New(reply.String())
 	}
-	answer, err := parseReply(reply.Body, reply.Truncated, batch.Messages)
+	answer, err := outbound.ReadReply(reply.Body, reply.Truncated, batch.Messages)
 	if err != nil {
 		return wire.DeliveryReply{}, fmt.Errorf("%v, but %w", reply, err)
 	}

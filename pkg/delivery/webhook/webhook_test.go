@@ -184,7 +184,7 @@ func TestReplies(t *testing.T) {
 		target, _ := hook(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
 		return deliver(t, target, orders)
 	}
-	long := strings.Repeat("x", maxReplyBytes)
+	long := strings.Repeat("x", outbound.MaxReplyBytes)
 	for body, want := range map[string][]string{
 		``: nil, `OK`: nil, `null`: nil, `["a"]`: nil, `{}`: nil, `{thanks}`: nil, "<html>" + long: nil,
 		`{"reasons":["none"]}`: nil, `{"failed":[]}`: nil, `{"failed":null}`: nil, `{"result":{"failed":3}}`: nil,
@@ -208,21 +208,4 @@ func TestReplies(t *testing.T) {
 		_, err := answer(body)
 		expectFailure(t, err, "200 OK, but")
 	}
-}
-
-func FuzzParseReply(f *testing.F) {
-	for _, seed := range []string{``, `{"failed":["a"]}`, `{"failed":["c"]}`, `{"failed":1}`, `{"x":[1,{}]}`} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, body []byte) {
-		reply, err := parseReply(body, false, orders.Messages)
-		failed := reply.Failed
-		if slices.ContainsFunc(failed, func(id string) bool { return id != "a" && id != "b" }) {
-			t.Errorf("%q are not all of this call", failed)
-		}
-		var plain wire.DeliveryReply
-		if json.Unmarshal(body, &plain) == nil && len(plain.Failed) > 0 && err == nil && !slices.Equal(failed, plain.Failed) {
-			t.Errorf("read %q as %q", body, failed)
-		}
-	})
 }

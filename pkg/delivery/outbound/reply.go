@@ -1,4 +1,4 @@
-package webhook
+package outbound
 
 import (
 	"bytes"
@@ -12,22 +12,22 @@ import (
 	"github.com/millrace/millrace/pkg/wire"
 )
 
-// maxReplyBytes has room for a reason of the greatest length for each message.
-const maxReplyBytes = 2 * wire.MaxBatch * wire.MaxErrorBytes
+// MaxReplyBytes has room for a reason of the greatest length for each message.
+const MaxReplyBytes = 2 * wire.MaxBatch * wire.MaxErrorBytes
 
 // lenient takes "Failed", which many serializers write unless told otherwise.
 var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true))
 
-// parseReply reads the body of a successful reply. Anything may come back, and
-// most of it means that all is well. But a body that tries to report failures and
+// ReadReply reads what a webhook or function answered to a call that succeeded.
+// Most answers mean that all is well. But one that tries to report failures and
 // cannot be understood is an error, since an ack would lose those messages.
-func parseReply(body []byte, truncated bool, sent []wire.Received) (reply wire.DeliveryReply, err error) {
+func ReadReply(body []byte, truncated bool, sent []wire.Received) (reply wire.DeliveryReply, err error) {
 	body = bytes.TrimLeft(body, "\ufeff \t\r\n")
 	if len(sent) == 0 || !bytes.HasPrefix(body, []byte("{")) {
 		return reply, nil
 	}
 	if truncated {
-		return reply, fmt.Errorf("with over %d bytes of JSON: answer with less", maxReplyBytes)
+		return reply, fmt.Errorf("with over %d bytes of JSON: answer with less", MaxReplyBytes)
 	}
 	// Without failures, a field named reasons is not meant for the broker.
 	var listed struct {
