@@ -24,6 +24,8 @@ type Route struct {
 	Handovers []Handover
 	// Concurrency, if not zero, bounds the handovers in progress at one place.
 	Concurrency int
+	// AllLeasesShown says that no runner lost a lease before it could call its handler.
+	AllLeasesShown bool
 	// Drained says that in the end no message was left on the way.
 	Drained bool
 }
@@ -60,6 +62,8 @@ type parcel struct {
 	first *wire.Received
 	place string
 	taken *Handover
+	// handovers counts those that it was in.
+	handovers int
 }
 
 type routeChecker struct {
@@ -83,7 +87,7 @@ func CheckRoute(route *Route) []Violation {
 	}
 	for n := range route.Handovers {
 		for position := range route.Handovers[n].Messages {
-			c.arrive(&route.Handovers[n], position)
+			c.arrive(route, &route.Handovers[n], position)
 		}
 	}
 	for n := range route.Handovers {
@@ -105,7 +109,7 @@ func (p *parcel) priority() int {
 	return *p.Priority
 }
 
-func (c *routeChecker) arrive(h *Handover, position int) {
+func (c *routeChecker) arrive(route *Route, h *Handover, position int) {
 	got, now := &h.Messages[position], span{h.Start, h.End}
 	p, name := c.byBody[string(got.Body)], fmt.Sprintf("%s, at %s #%d,", label(got.Body), h.Place, h.Start.Step)
 	if p == nil {
@@ -113,7 +117,9 @@ func (c *routeChecker) arrive(h *Handover, position int) {
 		return
 	}
 	put := p.shipment.Call
-	switch {
+	switch p.handovers++; {
+	case route.AllLeasesShown && got.Attempt > p.handovers:
+		c.report(RuleAttempts, fmt.Sprintf("%s is at attempt %d in its call number %d", name, got.Attempt, p.handovers), put)
 	case put.Outcome == Refused:
 		c.report(RuleRefused, name+" was refused", put)
 	case !slices.Contains(p.shipment.Places, h.Place):

@@ -71,6 +71,10 @@ func TestEachRuleRejectsABadRouteAndAcceptsItsGoodTwin(t *testing.T) {
 			s.wait(either(bad, 10*time.Second, time.Second))
 			s.hand("a", true)
 		}},
+		{"a target that was down spends an attempt", history.RuleAttempts, func(s *routeScript, bad bool) {
+			s.ship(message("a"))
+			s.hand("a", true).Messages[0].Attempt, s.route.AllLeasesShown = either(bad, 1, 2), true
+		}},
 		{"too many calls run at once", history.RuleConcurrency, func(s *routeScript, bad bool) {
 			s.ship(message("a"), message("b"))
 			s.hand("a", true)

@@ -37,6 +37,18 @@ var mutants = []mutant{
 	{"gaps-count-as-messages", "TestGapsDoNotFillAQueue", []edit{
 		{"pkg/source/stats.go", "if gap.Stream == p.stream(lane) {", "if false {"},
 	}},
+	{"link-forgets-its-last-batch", "TestBatchInDoubtIsKnownAfterTheDedupWindow", []edit{
+		{"pkg/broker/accept.go", "Value: encodeOutcome(a.outcome)}", "Value: encodeOutcome(a.outcome), Expires: b.world.Now().Add(transactionDedup.Duration())}"},
+	}},
+	{"link-takes-a-batch-out-of-turn", "TestLateCopyOfAnOldBatchIsNotStored", []edit{
+		{"pkg/broker/accept.go", "case last.Batch != a.batch.Previous:", "case false:"},
+	}},
+	{"link-discards-what-diverges", "TestRestoredSendersNewMessagesAreNotDiscarded", []edit{
+		{"pkg/broker/accept.go", "a.outcome.Verdict = wire.VerdictDiverged", "a.outcome.Verdict = wire.VerdictAccepted"},
+	}},
+	{"batch-in-doubt-is-rerouted", "TestBatchInDoubtIsNotRerouted", []edit{
+		{"pkg/cursor/link.go", "if !f.Resent {", "if true {"},
+	}},
 
 	{"side-rows-are-trusted-at-once", "TestAckWaitsForTheRestOfAHalfAppliedCommit", []edit{
 		{"pkg/source/partition.go", "if len(written.Rows) == 0 {", "if true {"},
@@ -94,6 +106,15 @@ var mutants = []mutant{
 		return err
 	}
 	return b.ship(ctx, []shipment{{queue, []*journal.Encoded{batch.Encode()}}}, source.Edit{})`},
+	}},
+	{"link-row-is-unconditional", "", []edit{
+		{"pkg/broker/accept.go", "{Row: row, If: store.IfVersion(a.row.Version)}", "{Row: row}"},
+	}},
+	{"partial-verdict-acks-the-whole-batch", "", []edit{
+		{"pkg/cursor/link.go", "e.closeBatch(outcome.StoppedAt, nil)", "e.closeBatch(1<<63, nil)"},
+	}},
+	{"job-has-any-number-of-runners", "", []edit{
+		{"pkg/broker/jobstate.go", "(!b.shared || state.heldUntil <= now) && ", ""},
 	}},
 	{"pages-of-any-version-attach", "", []edit{
 		{"pkg/source/view.go", "if uint64(row.Version) != missing[i].version {", "if !row.Exists() {"},

@@ -15,7 +15,7 @@ func TestEveryMutantStillApplies(t *testing.T) {
 		t.Fatal(err)
 	}
 	var traps []byte
-	for _, name := range []string{"traps_test.go", "found_test.go"} {
+	for _, name := range []string{"traps_test.go", "link_traps_test.go", "found_test.go"} {
 		content, err := os.ReadFile(filepath.Join(root, simPackage, name))
 		if err != nil {
 			t.Fatal(err)

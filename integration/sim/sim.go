@@ -34,9 +34,16 @@ type Result struct {
 	Calls, StoreCalls, Faults int
 }
 
+// networkEvery is how many seeds there are to each that runs several linked brokers.
+const networkEvery = 5
+
 // Run simulates the run that seed decides.
 func Run(seed uint64, options Options) Result {
 	u := newUniverse(newDice(seed), options)
+	if seed%networkEvery == 0 {
+		n := newNetwork(u, newNetworkPlan(u.dice), sitePlan(u.dice))
+		return n.play(n.work)
+	}
 	s := u.newSite("", newPlan(u.dice))
 	u.tracef("%s", s.plan)
 	return s.play(s.work)

@@ -79,14 +79,14 @@ func (s *site) token(prefix string) string {
 }
 
 // newBody starts with a word that no other body has.
-func (s *site) newBody(big bool) []byte {
-	s.bodies++
-	padding := s.IntN(24)
+func (u *universe) newBody(big bool) []byte {
+	u.bodies++
+	padding := u.IntN(24)
 	if big {
-		padding = s.between(8500, 12000)
+		padding = u.between(8500, 12000)
 	}
-	from := s.IntN(len(noise) - padding)
-	body := strconv.AppendInt(append(make([]byte, 0, padding+8), 'm'), int64(s.bodies), 10)
+	from := u.IntN(len(noise) - padding)
+	body := strconv.AppendInt(append(make([]byte, 0, padding+8), 'm'), int64(u.bodies), 10)
 	return append(append(body, ' '), noise[from:from+padding]...)
 }
 
