@@ -152,6 +152,8 @@ func (b *Broker) acceptAt(ctx context.Context, a *acceptance, address wire.Addre
 				return err
 			case a.taken > 1:
 				a.stop(a.taken/2, wire.VerdictPartial, nil)
+			case code == wire.CodeTooLarge:
+				a.stop(0, wire.VerdictRefused, err)
 			default:
 				a.stop(0, wire.VerdictFull, err)
 			}

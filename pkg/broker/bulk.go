@@ -47,22 +47,19 @@ func (b *Broker) Purge(ctx context.Context, caller auth.Caller, address wire.Add
 }
 
 // RetryAll retries the selected messages, one bounded step at a time and in order.
-// Of the ready ones it sends the dead letters back; of the delayed ones it ends the backoffs.
+// Of the ready ones it sends the dead letters back; of the delayed ones it ends the backoffs;
+// of the leased ones it takes those that are in doubt on a link.
 func (b *Broker) RetryAll(ctx context.Context, caller auth.Caller, address wire.Address, request wire.BulkRequest) (wire.BulkReply, error) {
-	switch request.State {
-	case wire.StateLeased:
-		return wire.BulkReply{}, invalid("leased messages cannot be retried: use the state held, delayed or ready")
-	case wire.StateReady:
+	if request.State == wire.StateReady {
 		return b.bulk(ctx, caller, address, request, b.redrive(ctx, caller))
-	default:
-		return b.bulk(ctx, caller, address, request, bulkAction{
-			name: "messages retried", group: byPartition, applies: func(m *source.Message) bool { return !m.Scheduled() },
-			act: func(definition *catalog.Definition, chosen []*source.Message) (int, error) {
-				chosen = firstStep(chosen, source.RetryStep)
-				return len(chosen), b.retryInPlace(ctx, definition, chosen, nil)
-			},
-		})
 	}
+	return b.bulk(ctx, caller, address, request, bulkAction{
+		name: "messages retried", group: byPartition, applies: retriable,
+		act: func(definition *catalog.Definition, chosen []*source.Message) (int, error) {
+			chosen = firstStep(chosen, source.RetryStep)
+			return len(chosen), b.retryInPlace(ctx, definition, chosen, nil)
+		},
+	})
 }
 
 func (b *Broker) redrive(ctx context.Context, caller auth.Caller) bulkAction {

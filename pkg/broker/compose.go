@@ -130,8 +130,9 @@ func checkBody(destination *catalog.Definition, body []byte) error {
 	return nil
 }
 
+// metadataBytes leaves out replyTo, which has a limit of its own and grows on each link.
 func metadataBytes(c *wire.Content) int {
-	size := len(c.Key) + len(c.ContentType) + len(c.CorrelationID) + len(c.ReplyTo)
+	size := len(c.Key) + len(c.ContentType) + len(c.CorrelationID)
 	for name, value := range c.Attributes {
 		size += len(name) + len(value)
 	}
@@ -140,7 +141,7 @@ func metadataBytes(c *wire.Content) int {
 
 func checkMetadata(c *wire.Content) error {
 	size := metadataBytes(c)
-	if size == 0 && len(c.Attributes) == 0 {
+	if size == 0 && len(c.Attributes) == 0 && c.ReplyTo == "" {
 		return nil
 	}
 	if size > wire.MaxMetadataBytes || len(c.Attributes) > wire.MaxAttributes {

@@ -103,7 +103,7 @@ func (b *Broker) declare(ctx context.Context, caller auth.Caller, d declaration)
 	if err := allow(caller, d.address, auth.Admin); err != nil {
 		return nil, false, err
 	}
-	if _, returnTo := route(d.address); returnTo != "" {
+	if _, returnTo := route(d.address); returnTo != "" || max(len(d.address.Queue), len(d.address.Topic), len(d.address.Subscription)) > wire.MaxNameBytes {
 		return nil, false, wire.Errorf(wire.CodeInvalidName, "%s is the way back to another broker, and needs no queue: just put the reply to it", d.address)
 	}
 	change := d.change

@@ -45,7 +45,7 @@ func (b *Broker) get(ctx context.Context, address wire.Address, request wire.Get
 		return wire.GetReply{}, err
 	}
 
-	deadline, acked := b.world.Now().Add(request.Wait.Duration()), false
+	deadline := b.world.Now().Add(request.Wait.Duration())
 	err = b.with(ctx, address, func(definition *catalog.Definition) error {
 		if err := run.check(definition); err != nil {
 			return err
@@ -54,15 +54,19 @@ func (b *Broker) get(ctx context.Context, address wire.Address, request wire.Get
 		line := flow.Want{Log: definition.Log, Source: definition.ID, Selector: record.Hash([]byte(request.CorrelationID))}
 		return b.await(ctx, line, want.Max, deadline, func() (outlook, error) {
 			err := b.consume(ctx, call, deadline.UnixMilli())
-			acked = acked || err == nil && len(call.Receipts) > 0
 			return outlook{done: call.Served(), more: call.More, next: call.NextChange}, err
 		})
 	})
-	// A 404 would claim that nothing had changed, though the acks came before the deletion.
-	if err != nil && (!acked || wire.CodeOf(err) != wire.CodeNotFound) {
+	if failed(call, err) {
 		return wire.GetReply{}, b.explain(ctx, err)
 	}
 	return wire.GetReply{Messages: call.Messages, Stale: staleOf(call.Receipts, request.Ack), More: call.More && len(call.Messages) == 0}, nil
+}
+
+// failed passes over a deletion that came after a call's receipts had been settled,
+// since a 404 would claim that nothing had changed.
+func failed(call *source.Call, err error) bool {
+	return err != nil && (!call.Acted || wire.CodeOf(err) != wire.CodeNotFound)
 }
 
 // consume makes a call, and sees to the messages that it found exhausted.
@@ -129,7 +133,7 @@ func (b *Broker) settle(ctx context.Context, caller auth.Caller, address wire.Ad
 			return b.consume(ctx, call, 0)
 		})
 	}
-	if err != nil {
+	if failed(call, err) {
 		return wire.SettleReply{}, b.explain(ctx, err)
 	}
 	return wire.SettleReply{Stale: staleOf(call.Receipts, receipts)}, nil

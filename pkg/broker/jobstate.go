@@ -90,14 +90,17 @@ func (b *Broker) vacant(state jobState) bool {
 	return (!b.shared || state.heldUntil <= now) && state.NotBefore <= now+Patience.Milliseconds()
 }
 
-// targetError is that of a source's pushing, or else of its pulling.
-func (b *Broker) targetError(ctx context.Context, definition *catalog.Definition) (text string, err error) {
+// targetError is that of a source's pushing, or else of its pulling. With nothing
+// to push, nobody finds out whether the target is back, so no error is shown.
+func (b *Broker) targetError(ctx context.Context, definition *catalog.Definition, depth int64) (text string, err error) {
 	for _, job := range jobsOf(definition) {
 		state, err := b.jobState(ctx, definition, job.Pull)
 		if err != nil {
 			return "", err
 		}
-		text = cmp.Or(text, state.Error)
+		if job.Pull || depth > 0 {
+			text = cmp.Or(text, state.Error)
+		}
 	}
 	return text, nil
 }

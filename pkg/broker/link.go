@@ -40,7 +40,7 @@ func (b *Broker) offer(ctx context.Context, address wire.Address, request wire.L
 	if err := cmp.Or(catalog.Within("max", request.Max, 0, wire.MaxBatch), checkWait(request.Wait), checkOutcome(request.Settle)); err != nil {
 		return wire.LinkBatch{}, err
 	}
-	link := &source.LinkWant{Peer: request.Peer, Pulled: run == nil, Settle: request.Settle}
+	link := &source.LinkWant{Peer: request.Peer, Pulled: run == nil, Strict: run == nil && !request.Replies, Settle: request.Settle}
 	call, deadline := &source.Call{Want: &source.Want{Max: request.Max, Link: link}}, b.world.Now().Add(request.Wait.Duration())
 	err := b.with(ctx, address, func(definition *catalog.Definition) error {
 		if err := run.check(definition); err != nil {

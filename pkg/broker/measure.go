@@ -55,6 +55,7 @@ func (b *Broker) doChores(ctx context.Context, definition *catalog.Definition, e
 }
 
 func (b *Broker) stats(ctx context.Context, definition *catalog.Definition) (stats wire.SourceStats, err error) {
+	var stranded bool
 	err = b.sources.Persist(ctx, func() error {
 		v, err := b.sources.View(ctx, definition)
 		if err != nil {
@@ -63,6 +64,7 @@ func (b *Broker) stats(ctx context.Context, definition *catalog.Definition) (sta
 		if stats = v.Count(nil); stats.Depth == 0 {
 			return nil
 		}
+		stranded = v.Stranded()
 		if stats.Delayed > 0 {
 			b.catchUp(ctx, definition)
 		}
@@ -77,8 +79,11 @@ func (b *Broker) stats(ctx context.Context, definition *catalog.Definition) (sta
 		}
 		return err
 	})
-	if err == nil {
-		stats.TargetError, err = b.targetError(ctx, definition)
+	if stranded {
+		stats.TargetError = "messages are in doubt with a broker that is no longer the target: make it the target again, " +
+			"or look there for the messages that show as leased here, and skip or retry them"
+	} else if err == nil {
+		stats.TargetError, err = b.targetError(ctx, definition, stats.Depth)
 	}
 	return stats, err
 }

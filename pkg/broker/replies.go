@@ -19,18 +19,16 @@ import (
 // That broker fetches the return queue over the same link, and puts each reply
 // where its PATH says, which may be the way back over another link.
 
-const viaPrefix = "via."
-
 var viaName = regexp.MustCompile(`^(via\.[0-9a-f]{16})\.([0-9a-f]{16}\..+)$`)
 
 // returnQueue collects the replies to what an origin has sent to an address.
 func returnQueue(address wire.Address, origin uint64) wire.Address {
-	return wire.QueueAddress(fmt.Sprintf("%s%016x", viaPrefix, record.Hash(strconv.AppendUint([]byte(address.String()+" "), origin, 16))))
+	return wire.QueueAddress(fmt.Sprintf("%s%016x", wire.ViaPrefix, record.Hash(strconv.AppendUint([]byte(address.String()+" "), origin, 16))))
 }
 
 // route returns the destination that takes a put to an address, and the path back if it is a reply.
 func route(address wire.Address) (destination wire.Address, returnTo string) {
-	if strings.HasPrefix(address.Queue, viaPrefix) {
+	if strings.HasPrefix(address.Queue, wire.ViaPrefix) {
 		if parts := viaName.FindStringSubmatch(address.Queue); parts != nil {
 			return wire.QueueAddress(parts[1]), parts[2]
 		}

@@ -31,7 +31,7 @@ func (b *Broker) Retry(ctx context.Context, caller auth.Caller, address wire.Add
 			return err
 		}
 		switch chosen := []*source.Message{m}; {
-		case m.Shown == wire.StateLeased && !m.InDoubt() || m.Scheduled():
+		case !retriable(m):
 			return wire.Errorf(wire.CodeConflict, "message %s is %s, and has not failed: wait for its outcome, or skip it", id, m.Shown)
 		case m.Record.DeadLetter != nil:
 			origin, err := originOf(caller, m)
@@ -55,6 +55,11 @@ func (b *Broker) Retry(ctx context.Context, caller auth.Caller, address wire.Add
 		b.audit(ctx, caller, "message retried", address.String(), slog.String("id", id), slog.Bool("corrected", request.Body != nil))
 	}
 	return err
+}
+
+// retriable leaves out what a consumer is working on, and what waits for its own time.
+func retriable(m *source.Message) bool {
+	return !m.Scheduled() && (m.Shown != wire.StateLeased || m.InDoubt())
 }
 
 // onMessage runs an operator's action on one message, again if that changes meanwhile.

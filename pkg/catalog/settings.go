@@ -109,6 +109,10 @@ func (d *Definition) changeSource(changes wire.SourceChanges) error {
 		if err := checkTarget(&d.Target); err != nil {
 			return err
 		}
+		// A queue that feeds itself ends in a hold, but here each round would multiply the copies.
+		if d.Address.IsSubscription() && len(d.Target.Broker) == 0 && d.Target.Destination == d.Address.Destination().String() {
+			return invalid("the target is the subscription's own topic, which would loop: name another destination")
+		}
 	}
 
 	if !slices.Contains([]wire.Ordering{wire.OrderingKey, wire.OrderingStrict, wire.OrderingNone}, s.Ordering) {

@@ -121,9 +121,8 @@ type Rules struct {
 	DeadLetter bool
 	// Filtered is set while the source has a filter, and Filterable if it can have one.
 	Filtered, Filterable bool
-	// Peers are the far ends of the target's links, as of the settings' Revision.
-	Peers    []uint64
-	Revision int64
+	// Peers are the far ends of the target's links.
+	Peers []uint64
 }
 
 // strictKey is the one key that all messages have under strict ordering.
@@ -149,11 +148,14 @@ type Editor struct {
 	Rules Rules
 	Log   Log
 	Now   int64
+	// ordering is the source's own.
+	ordering wire.Ordering
 }
 
 // Edit starts on a cursor, by letting the leases and backoffs end that have run out.
 func Edit(c *Cursor, rules Rules, log Log, now int64) *Editor {
-	e := &Editor{Cursor: c, Rules: rules, Log: log, Now: now}
+	e := &Editor{Cursor: c, Rules: rules, Log: log, Now: now, ordering: rules.Ordering}
+	e.SetStrict(c.Forwarding.Strict)
 	for _, l := range c.lanes {
 		for i := range l.spans {
 			e.age(&l.spans[i].Status)

@@ -27,8 +27,8 @@ type Forwarding struct {
 	// Resent tells that the batch was offered more than once, so that no single
 	// carrier can know that it never arrived.
 	Resent bool
-	// Revision is that of the settings under which the batch was made.
-	Revision int64
+	// Strict holds the partition to strict order while another broker pulls it.
+	Strict bool
 }
 
 // Link is the chain of batches to one peer.
@@ -46,29 +46,26 @@ func Sequence(id record.Lane, offset int64) uint64 {
 	return uint64(record.ScheduledLane-id)<<48 | uint64(offset)
 }
 
-// reviewBatch ends a batch that an operator has emptied, and follows a change of target.
+// reviewBatch ends a batch that an operator has emptied. Nothing else but its outcome
+// does: not even a change of target, since its messages may have arrived.
 func (e *Editor) reviewBatch() {
-	f := &e.Forwarding
-	if f.Batch == 0 {
-		return
-	}
-	if len(e.batchOffsets()) == 0 {
+	if f := &e.Forwarding; f.Batch != 0 && len(e.batchOffsets()) == 0 {
 		f.Batch = 0
-		return
 	}
-	if f.Pulled || e.Rules.Revision <= f.Revision || slices.Contains(e.Rules.Peers, f.Current().Peer) {
-		return
+}
+
+// Stranded reports whether a batch is in doubt with a broker that is no longer the target.
+func (e *Editor) Stranded() bool {
+	f := &e.Forwarding
+	return f.Batch != 0 && !f.Pulled && !slices.Contains(e.Rules.Peers, f.Current().Peer)
+}
+
+// SetStrict imposes strict order on the partition, or gives it the source's own
+// again. It is stored with the next change.
+func (e *Editor) SetStrict(strict bool) {
+	if e.Forwarding.Strict, e.Rules.Ordering = strict, e.ordering; strict {
+		e.Rules.Ordering = wire.OrderingStrict
 	}
-	if len(e.Rules.Peers) == 0 {
-		e.closeBatch(0, nil)
-		return
-	}
-	// The new address may be the same broker, so the batch keeps its identity.
-	moved := *f.Current()
-	moved.Peer = e.Rules.Peers[0]
-	f.Links = f.Links[:len(f.Links)-1]
-	f.use(moved)
-	f.Resent, f.Revision = true, e.Rules.Revision
 }
 
 func (f *Forwarding) use(link Link) {
@@ -93,7 +90,7 @@ func (e *Editor) OpenBatch(stamp, peer uint64, pulled bool, newID uint64) {
 		link = f.Links[i]
 	}
 	f.use(link)
-	f.Batch, f.Pulled, f.Resent, f.Revision, e.changed = stamp, pulled, false, e.Rules.Revision, true
+	f.Batch, f.Pulled, f.Resent, e.changed = stamp, pulled, false, true
 }
 
 // ResendBatch reports whether the batch in doubt is this peer's, and if so notes that it goes again.
@@ -162,8 +159,7 @@ func (f *Forwarding) encode(out *binfmt.Writer) {
 		out.Fixed(link.Previous)
 	}
 	out.Fixed(f.Batch)
-	out.Flags(f.Pulled, f.Resent)
-	out.Int(f.Revision)
+	out.Flags(f.Pulled, f.Resent, f.Strict)
 }
 
 func decodeForwarding(in *binfmt.Reader) (f Forwarding) {
@@ -172,8 +168,7 @@ func decodeForwarding(in *binfmt.Reader) (f Forwarding) {
 	}
 	if len(f.Links) > 0 {
 		f.Batch = in.Fixed()
-		in.Flags(&f.Pulled, &f.Resent)
-		f.Revision = in.Int()
+		in.Flags(&f.Pulled, &f.Resent, &f.Strict)
 	}
 	return f
 }

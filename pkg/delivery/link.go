@@ -60,7 +60,7 @@ func (s *session) linkWorkers() []func() error {
 	if run.Pull {
 		source, _ := wire.ParseAddress(run.From.Source)
 		connect(&link{from: end{s.remote(run.From.Broker, run.From.Key), source}, to: here, request: wire.LinkRequest{Peer: run.Origin}}, true)
-		return workers
+		return append(workers, s.watch)
 	}
 	destination, _ := wire.ParseAddress(run.Target.Destination)
 	for i, peer := range run.Peers {
@@ -99,8 +99,8 @@ func (f *forwarder) forward() error {
 		}
 		if !f.ready(retryAt, min(wait, checkInterval)) || l == nil {
 			err = f.run.Check(f.waits)
-		} else if err = f.carry(l, limit, max(wait, 0)); err == nil && f.run.Pull {
-			err = f.run.Check(f.waits)
+		} else {
+			err = f.carry(l, limit, max(wait, 0))
 		}
 		if err = errors.Join(err, f.run.Report(f.calls, f.health())); err != nil {
 			return err
@@ -133,11 +133,11 @@ func (f *forwarder) choose() (chosen *link, limit int, retryAt time.Time) {
 	return chosen, f.batchLimit(), retryAt
 }
 
-// health is the job's: down if any link is, and at rest only if all are.
+// health is the job's: down if a link is that would be used, and at rest only if all are.
 func (f *forwarder) health() broker.Health {
 	health := f.links[0].health
 	for _, l := range f.links[1:] {
-		if health.Error == "" {
+		if health.Error == "" && (f.run.Target.Balanced || !l.clear) {
 			health.Error = l.health.Error
 		}
 		health.Failures, health.NotBefore = min(health.Failures, l.health.Failures), min(health.NotBefore, l.health.NotBefore)
@@ -171,6 +171,13 @@ func (f *forwarder) carry(l *link, limit int, wait time.Duration) error {
 		return nil
 	}
 
+	// The settings may have changed while the other broker kept the call waiting.
+	if f.run.Pull && !request.Replies {
+		if err := f.run.Check(f.calls); err != nil {
+			f.settle = &wire.LinkOutcome{LinkID: batch.LinkID, Verdict: wire.VerdictUnsent}
+			return err
+		}
+	}
 	batch.Origin, batch.Replies = request.Origin, request.Replies
 	asking := batch.Origin != 0 && !batch.Replies && slices.ContainsFunc(batch.Messages, func(m wire.LinkMessage) bool { return m.ReplyPath != "" })
 	if asking {

@@ -153,3 +153,13 @@ func (s *session) paced() bool {
 	defer s.mu.Unlock()
 	return s.pace.After(s.World.Now())
 }
+
+// watch ends the run when its settings change, for a job whose waits are on another broker.
+func (s *session) watch() error {
+	for {
+		s.World.Wait(s.waits, nil, checkInterval)
+		if err := s.run.Check(s.waits); err != nil || s.waits.Err() != nil {
+			return err
+		}
+	}
+}

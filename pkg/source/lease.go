@@ -56,6 +56,9 @@ func (v *View) lease(call *Call, finished *[]journal.Match) (err error) {
 // leaseInOrder takes the priorities in turn, and within each the partitions.
 func (v *View) leaseInOrder(call *Call, quota *cursor.Quota) error {
 	parts, first, lanes := v.parts, v.firstPartition(call), v.lanes()
+	for _, p := range parts {
+		p.SetStrict(p.Forwarding.Strict && p.Forwarding.Batch != 0)
+	}
 	v.expect(first, lanes, int64(call.Want.Max))
 	for _, lane := range lanes {
 		for i := 0; i < len(parts) && !quota.Full() && lane != record.ScheduledLane; i++ {

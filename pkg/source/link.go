@@ -1,6 +1,8 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/dchest/siphash"
 
 	"github.com/millrace/millrace/pkg/cursor"
@@ -13,6 +15,8 @@ import (
 type LinkWant struct {
 	Peer   uint64
 	Pulled bool
+	// Strict asks for strict order, whatever the source's own.
+	Strict bool
 	// Settle is the outcome of the batch before, if there was one.
 	Settle *wire.LinkOutcome
 }
@@ -37,8 +41,12 @@ func (v *View) leaseBatch(call *Call) (err error) {
 	quota.LimitBytes(wire.MaxRequestBytes)
 	for i := range v.parts {
 		p := v.parts[(first+i)%len(v.parts)]
+		if p.Forwarding.Batch != 0 {
+			continue
+		}
+		p.SetStrict(link.Strict)
 		for _, lane := range lanes {
-			if p.Forwarding.Batch == 0 && lane != record.ScheduledLane {
+			if lane != record.ScheduledLane {
 				if err := p.Lease(lane, quota); err != nil {
 					return err
 				}
@@ -91,12 +99,21 @@ func (v *View) Deliverable() (deliverable bool, next int64, err error) {
 			return false, 0, err
 		}
 		next = record.Earliest(next, record.Earliest(due, p.NextChange()))
-		deliverable = deliverable || p.Forwarding.Batch != 0 && !p.Forwarding.Pulled
+		deliverable = deliverable || p.Forwarding.Batch != 0 && !p.Forwarding.Pulled && !p.Stranded()
 	}
 	if deliverable || v.source.Source.Paused {
 		return deliverable, 0, nil
+	}
+	if v.source.Target.Destination != "" {
+		v.parts = slices.DeleteFunc(v.parts, func(p *partition) bool { return p.Forwarding.Batch != 0 })
+	}
+	if len(v.parts) == 0 {
+		return false, next, nil
 	}
 	quota := cursor.NewQuota(1, cursor.Forever, 1)
 	err = v.leaseInOrder(&Call{Want: &Want{Max: 1}}, quota)
 	return quota.Taken > 0 || quota.Work.Spent(), next, err
 }
+
+// Stranded reports whether a batch is in doubt with a broker that is no longer the target.
+func (v *View) Stranded() bool { return slices.ContainsFunc(v.parts, (*partition).Stranded) }

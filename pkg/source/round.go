@@ -40,6 +40,8 @@ type Call struct {
 	// Doomed tells that messages are waiting to be moved to the dead-letter queue.
 	Doomed bool
 	Head   journal.Head
+	// Acted tells that the receipts may have taken effect, even if the call then failed.
+	Acted bool
 
 	ctx    context.Context
 	err    error
@@ -200,7 +202,8 @@ func (r *round) commit(v *View) error {
 		}
 		for i := 0; outcomes != nil && i < len(call.Receipts); i++ {
 			if receipt := &call.Receipts[i]; receipt.source == r.source.ID && !receipt.settled {
-				receipt.settled = err == nil || outcomes[slices.Index(v.parts, v.part(receipt.Partition))] == nil
+				outcome := outcomes[v.indexOf(receipt.Partition)]
+				receipt.settled, call.Acted = outcome == nil, call.Acted || !store.Refused(outcome)
 			}
 		}
 	}

@@ -104,7 +104,7 @@ func rulesOf(source *catalog.Definition) cursor.Rules {
 		ordering = wire.OrderingStrict
 	}
 	return cursor.Rules{
-		Peers: source.Peers(), Revision: source.Revision,
+		Peers:    source.Peers(),
 		Ordering: ordering, MaxAttempts: settings.MaxAttempts, DeadLetter: settings.DeadLetter != "",
 		Backoff: settings.Backoff.Millis(), MaxBackoff: max(settings.MaxBackoff, settings.Backoff).Millis(),
 		Filtered: !source.Filter.IsZero(), Filterable: source.Address.IsSubscription(),
@@ -152,9 +152,11 @@ func (s *Sources) cachePage(id pageID, page *cursor.Page, value []byte) {
 }
 
 // part returns a partition that the view has read.
-func (v *View) part(number int) *partition {
+func (v *View) part(number int) *partition { return v.parts[v.indexOf(number)] }
+
+func (v *View) indexOf(number int) int {
 	i, _ := slices.BinarySearchFunc(v.parts, number, func(p *partition, number int) int { return p.number - number })
-	return v.parts[i]
+	return i
 }
 
 // lanes lists the lanes that have ever had a message, in the order of delivery,

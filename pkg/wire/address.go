@@ -2,6 +2,15 @@ package wire
 
 import "strings"
 
+const (
+	// MaxNameBytes bounds the name of a queue, topic or subscription.
+	MaxNameBytes = 249
+	// ViaPrefix starts the replyTo of a request that has crossed a link. That spells
+	// out the whole way back, so it may be longer than any queue's name.
+	ViaPrefix   = "via."
+	maxViaBytes = 900
+)
+
 // Address names a queue, a topic or a subscription. A queue or a topic is a
 // destination; a queue or a subscription is a source.
 type Address struct {
@@ -87,7 +96,11 @@ func CheckName(name string) error {
 	foreign := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 	}
-	if name == "" || len(name) > 249 || name == "." || name == ".." || strings.ContainsFunc(name, foreign) {
+	limit := MaxNameBytes
+	if strings.HasPrefix(name, ViaPrefix) {
+		limit = maxViaBytes
+	}
+	if name == "" || len(name) > limit || name == "." || name == ".." || strings.ContainsFunc(name, foreign) {
 		return Errorf(CodeInvalidName,
 			"%.300q is not a valid name: use 1 to 249 letters, digits, dots, underscores and hyphens, other than . and ..", name)
 	}
