@@ -50,7 +50,7 @@ func (a *attributesJSON) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 			return err
 		}
 		if token.Kind() != jsontext.KindString {
-			return Errorf(CodeInvalidRequest, "an attribute's value must be a string: put it in quotes")
+			return aboutLastValue(in, Errorf(CodeInvalidRequest, "an attribute's value must be a string: put it in quotes"))
 		}
 		(*a)[name] = token.String()
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -57,7 +58,7 @@ func readStrings(in *jsontext.Decoder, list *[]string) (err error) {
 			return "", err
 		}
 		if token.Kind() != jsontext.KindString {
-			return "", wire.Errorf(wire.CodeInvalidRequest, "each element must be a string, not %s", kindName(token.Kind()))
+			return "", &json.SemanticError{JSONPointer: in.StackPointer(), JSONKind: token.Kind(), GoType: reflect.TypeFor[string]()}
 		}
 		return token.String(), nil
 	})
