@@ -2,7 +2,8 @@
 // the HTTP API, and speaks it with types of its own.
 //
 // No case depends on speed: what must not happen yet is an hour away, and what
-// must happen is waited for. The broker's clock must be this machine's.
+// must happen is waited for. The broker's clock must be this machine's,
+// and it must be able to call webhooks, and its own URL, on loopback.
 package blackbox
 
 import (
@@ -27,7 +28,7 @@ func Run(t *testing.T, target Target) {
 	groups := [][]func(*user){
 		transactionCases, deadLetterCases, idempotencyCases, resourceCases, messageCases, topicCases,
 		leaseCases, orderCases, scheduleCases, requestCases, failureCases, reprocessCases,
-		keyCases, badInputCases, clientCases, raceCases, realInputCases,
+		keyCases, badInputCases, clientCases, webhookCases, linkCases, raceCases, realInputCases,
 	}
 	var running sync.WaitGroup
 	slots := make(chan struct{}, atOnce)

@@ -78,6 +78,7 @@ type message struct {
 	Attempt          int       `json:"attempt"`
 	Receipt          string    `json:"receipt"`
 	LeaseExpiresAt   time.Time `json:"leaseExpiresAt"`
+	ExpiresAt        time.Time `json:"expiresAt"`
 	State            string    `json:"state"`
 	LastError        string    `json:"lastError"`
 	DeadLetterSource string    `json:"deadLetterSource"`
@@ -159,8 +160,9 @@ type description struct {
 	settings
 	Stats struct {
 		counts
-		Oldest     float64 `json:"oldestSeconds"`
-		Partitions []struct {
+		TargetError string  `json:"targetError"`
+		Oldest      float64 `json:"oldestSeconds"`
+		Partitions  []struct {
 			FirstOffset int64 `json:"firstOffset"`
 			NextOffset  int64 `json:"nextOffset"`
 		} `json:"partitions"`

@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"slices"
@@ -72,7 +73,8 @@ func (u *user) call(method, path string, body any) reply {
 	if !strings.HasPrefix(path, "/") {
 		path = "/v1/" + path
 	}
-	request, err := http.NewRequestWithContext(u.Context(), method, u.URL+path, bytes.NewReader(u.encode(body)))
+	// Cleanups make calls too, after the test's context has ended.
+	request, err := http.NewRequestWithContext(context.WithoutCancel(u.Context()), method, u.URL+path, bytes.NewReader(u.encode(body)))
 	u.check(err)
 	if u.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+u.Key)
