@@ -50,7 +50,7 @@ type retryCommand struct {
 	ID    *string    `arg:"" optional:"" help:"One message's id. Without it, every message that matches."`
 	Body  *string    `xor:"body" placeholder:"TEXT" help:"With an id: a corrected body."`
 	File  string     `xor:"body" placeholder:"FILE" help:"With an id: take the corrected body from this file; - is standard input."`
-	State wire.State `enum:"ready,delayed,held," default:"" placeholder:"STATE" help:"Without an id: held (the default), delayed to end backoffs, or ready for dead letters."`
+	State wire.State `enum:"ready,leased,delayed,held," default:"" placeholder:"STATE" help:"Without an id: held (the default), delayed to end backoffs, ready for dead letters, or leased for a forwarded batch that is in doubt."`
 	filterFlags
 }
 
@@ -93,7 +93,7 @@ func (c *skipCommand) Run(ctx context.Context, console *console, broker *client.
 
 type purgeCommand struct {
 	sourceArgument
-	State wire.State `required:"" placeholder:"STATE" help:"The messages to remove: ready, delayed or held."`
+	State wire.State `required:"" placeholder:"STATE" help:"The messages to remove: ready, delayed, held, or leased for a forwarded batch that is in doubt."`
 	filterFlags
 }
 

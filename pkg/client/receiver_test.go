@@ -236,7 +236,7 @@ func TestAReceiverWithNoBrokerCannotFetch(t *testing.T) {
 }
 
 func TestAPollingReceiverKeepsTheSameOrder(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withRig(t, func(_ *testing.T, r *rig) {
 		queue := r.queue("q", wire.QueueChanges{})
 		r.put(queue, "a1", "a2!", "b1?", "a3", "b2", "c1")
 		var ran []string
