@@ -43,7 +43,8 @@ func (b *Broker) offer(ctx context.Context, address wire.Address, request wire.L
 	link := &source.LinkWant{Peer: request.Peer, Pulled: run == nil, Strict: run == nil && !request.Replies, Settle: request.Settle}
 	call, deadline := &source.Call{Want: &source.Want{Max: request.Max, Link: link}}, b.world.Now().Add(request.Wait.Duration())
 	err := b.with(ctx, address, func(definition *catalog.Definition) error {
-		if err := run.check(definition); err != nil {
+		// An outcome counts under any settings. Only a new batch needs the run's to be current.
+		if err := run.check(definition); err != nil && request.Max > 0 {
 			return err
 		}
 		call.Source = definition

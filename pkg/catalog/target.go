@@ -127,8 +127,8 @@ func checkBroker(field, text, key string) error {
 	}
 	ip, _ := netip.ParseAddr(parsed.Hostname())
 	switch {
-	case parsed.RawQuery != "" || parsed.Fragment != "":
-		return invalid("%s has a query or fragment: give its base URL only", field)
+	case parsed.RawQuery != "" || parsed.Fragment != "" || strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), "/v1"):
+		return invalid("%s has /v1, a query or a fragment: give its base URL only, such as https://office.example", field)
 	case len(key) > maxSettingText || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return invalid("the key for %s is no API key: give the secret that was shown when it was minted", field)
 	case key != "" && parsed.Scheme != "https" && !ip.IsLoopback() && parsed.Hostname() != "localhost":
@@ -175,7 +175,7 @@ func (d *Definition) Peers() []uint64 {
 	peers := make([]uint64, max(len(d.Target.Broker), 1))
 	for i := range peers {
 		if i < len(d.Target.Broker) {
-			peers[i] = xxhash.Sum64String(d.Target.Broker[i])
+			peers[i] = xxhash.Sum64String(strings.TrimRight(d.Target.Broker[i], "/"))
 		}
 	}
 	return peers
