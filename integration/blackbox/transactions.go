@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"net/http"
+	"slices"
 	"sync/atomic"
 )
 
@@ -27,12 +28,12 @@ type transactionPut struct {
 
 // acking and putting leave t as it is, so that one can be the start of several.
 func (t transaction) acking(source string, messages ...message) transaction {
-	t.Ack = append(t.Ack[:len(t.Ack):len(t.Ack)], transactionAck{source, receipts(messages)})
+	t.Ack = append(slices.Clip(t.Ack), transactionAck{source, receipts(messages)})
 	return t
 }
 
 func (t transaction) putting(destination string, messages ...outgoing) transaction {
-	t.Put = append(t.Put[:len(t.Put):len(t.Put)], transactionPut{destination, messages})
+	t.Put = append(slices.Clip(t.Put), transactionPut{destination, messages})
 	return t
 }
 

@@ -99,12 +99,12 @@ func (b *textBody) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	if quoted == nil || err != nil {
 		return err
 	}
-	room := b.space.reserve(in, len(quoted))
+	b.bytes = b.space.reserve(in, len(quoted))
 	if bytes.IndexByte(quoted, '\\') < 0 {
-		b.bytes = append(room, quoted[1:len(quoted)-1]...)
+		b.bytes = append(b.bytes, quoted[1:len(quoted)-1]...)
 		return nil
 	}
-	b.bytes, err = jsontext.AppendUnquote(room, quoted)
+	b.bytes, err = jsontext.AppendUnquote(b.bytes, quoted)
 	return err
 }
 

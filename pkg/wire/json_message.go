@@ -137,7 +137,7 @@ func ReadList[T any](in *jsontext.Decoder, noun string, next func() (T, error)) 
 		return nil, err
 	}
 	if opening.Kind() != jsontext.KindBeginArray {
-		return nil, Errorf(CodeInvalidRequest, "%s must be given as an array", noun)
+		return nil, Errorf(CodeInvalidRequest, "it must be an array of %s", noun)
 	}
 	list := []T{}
 	for in.PeekKind() != jsontext.KindEndArray {

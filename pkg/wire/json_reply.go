@@ -55,14 +55,14 @@ func appendFitted(dst []byte, opening string, messages []Received, appendClosing
 	start := len(dst)
 	dst = slices.Grow(dst, LikelySize(messages))
 	var forceBase64 []bool
-	write := func() []byte {
-		reply := append(dst[:start], opening...)
+	write := func(reply []byte) []byte {
+		reply = append(reply, opening...)
 		for i := range messages {
 			reply = appendReceived(appendComma(reply, i), &messages[i], forceBase64 != nil && forceBase64[i])
 		}
 		return appendClosing(reply)
 	}
-	if dst = write(); FitsReply(dst[start:]) {
+	if dst = write(dst); FitsReply(dst[start:]) {
 		return dst
 	}
 	excess := quotedSize(dst[start:]) - MaxReplyBytes
@@ -75,7 +75,7 @@ func appendFitted(dst []byte, opening string, messages []Received, appendClosing
 			excess -= saving
 		}
 	}
-	return write()
+	return write(dst[:start])
 }
 
 // LikelySize is room enough for most replies of these messages, in either form.

@@ -65,9 +65,10 @@ func (b *budget) grow(full *buffer) error {
 		b.held.Add(int64(-size))
 		return wire.Errorf(wire.CodeThrottled, "the broker is receiving too many large requests at once: try again shortly")
 	}
-	larger := append(newBuffer(2*size).bytes, full.bytes...)
+	larger := newBuffer(2 * size)
+	larger.bytes = append(larger.bytes, full.bytes...)
 	full.release()
-	full.bytes = larger
+	*full = larger
 	return nil
 }
 

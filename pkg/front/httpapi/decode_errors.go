@@ -96,6 +96,8 @@ func describeType(goType reflect.Type) (string, jsontext.Kind) {
 		return "true or false", jsontext.KindTrue
 	case reflect.Int, reflect.Int64:
 		return "a whole number", jsontext.KindNumber
+	case reflect.Uint64:
+		return "a string of digits", jsontext.KindString
 	case reflect.Float64:
 		return "a number", jsontext.KindNumber
 	case reflect.String:
