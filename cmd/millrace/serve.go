@@ -14,6 +14,7 @@ import (
 	"github.com/millrace/millrace/pkg/app"
 	"github.com/millrace/millrace/pkg/broker"
 	"github.com/millrace/millrace/pkg/delivery"
+	"github.com/millrace/millrace/pkg/delivery/function"
 	"github.com/millrace/millrace/pkg/delivery/outbound"
 	"github.com/millrace/millrace/pkg/delivery/remote"
 	"github.com/millrace/millrace/pkg/delivery/webhook"
@@ -89,7 +90,7 @@ func (c *serveCommand) targets(ctx context.Context) (targets delivery.Targets, e
 	guarded := outbound.NewClient()
 	targets = delivery.Targets{Webhook: webhook.New(guarded), Remote: remote.New(guarded)}
 	if c.onAWS() {
-		_ = ctx
+		targets.Lambda, err = function.New(ctx)
 	}
 	return targets, err
 }
