@@ -10,11 +10,15 @@ import (
 	"time"
 )
 
-// The environment variables that name a function's store.
+// The environment variables that name a function's store, and the deliver function.
 const (
-	TableVariable  = "MILLRACE_TABLE"
-	BucketVariable = "MILLRACE_BUCKET"
+	TableVariable   = "MILLRACE_TABLE"
+	BucketVariable  = "MILLRACE_BUCKET"
+	DeliverVariable = "MILLRACE_DELIVER"
 )
+
+// Deliver names the function that runs deliveries. Only it may invoke consumers.
+const Deliver = "deliver"
 
 // DefaultRoute takes every request that no other route matches.
 const DefaultRoute = "$default"
@@ -28,6 +32,10 @@ type Function struct {
 	Routes []string
 	// Every, if set, is how often a schedule invokes it.
 	Every time.Duration
+	// OnStream has the table's stream invoke it, for rows that carry broker.KickCounter.
+	OnStream bool
+	// StartsRunners lets it invoke the deliver function, which All lists before it.
+	StartsRunners bool
 }
 
 // requestTimeout outlasts the longest wait, and ends within API Gateway's 30 seconds.
@@ -50,7 +58,9 @@ func All() []Function {
 		{Name: "subscribe", Timeout: requestTimeout, Routes: []string{"PUT " + subscription}},
 		{Name: "poll", Timeout: requestTimeout, Routes: posts(subscription, "poll", "ack", "nack", "extend")},
 		{Name: "api", Timeout: requestTimeout, Routes: []string{DefaultRoute}},
-		{Name: "sweep", Timeout: 55 * time.Second, Every: time.Minute},
+		{Name: Deliver, Timeout: 15 * time.Minute},
+		{Name: "kick", Timeout: 30 * time.Second, OnStream: true, StartsRunners: true},
+		{Name: "sweep", Timeout: 55 * time.Second, Every: time.Minute, StartsRunners: true},
 	}
 }
 

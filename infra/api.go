@@ -32,12 +32,28 @@ func addAPI(stack awscdk.Stack, store data, chosen settings, binaries string) {
 		Throttle:   &awsapigatewayv2.ThrottleSettings{RateLimit: &chosen.requestsPerSecond, BurstLimit: &chosen.requestsPerSecond},
 	})
 
+	var deliver awslambda.Function
 	for _, spec := range functions.All() {
 		scope := constructs.NewConstruct(stack, &spec.Name)
 		function := addFunction(scope, spec, store, binaries)
 		addRoutes(api, spec, function)
 		if spec.Every > 0 {
 			addSchedule(scope, spec, function)
+		}
+		if spec.Name == functions.Deliver {
+			deliver = function
+			allowConsumers(stack, deliver, chosen.consumers)
+		}
+		if spec.StartsRunners {
+			function.AddEnvironment(new(functions.DeliverVariable), deliver.FunctionName(), nil)
+			allow(function.Role(), deliver.FunctionArn(), invokeAction)
+		}
+		if spec.OnStream {
+			addStream(function, store)
+		}
+		if spec.Every > 0 || spec.Name == functions.Deliver {
+			// A failed or late run is not worth repeating: the next sweep does its work.
+			function.ConfigureAsyncInvoke(&awslambda.EventInvokeConfigOptions{RetryAttempts: new(0.0), MaxEventAge: untilNextSweep()})
 		}
 	}
 
@@ -88,9 +104,7 @@ func addRoutes(api awsapigatewayv2.HttpApi, spec functions.Function, function aw
 	}
 }
 
-// addSchedule repeats no failed run, since the next one does the same work.
 func addSchedule(scope constructs.Construct, spec functions.Function, function awslambda.Function) {
-	function.ConfigureAsyncInvoke(&awslambda.EventInvokeConfigOptions{RetryAttempts: new(0.0)})
 	awsevents.NewRule(scope, new("Schedule"), &awsevents.RuleProps{
 		Schedule: awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(spec.Every.Minutes()))),
 		Targets:  &[]awsevents.IRuleTarget{awseventstargets.NewLambdaFunction(function, nil)},

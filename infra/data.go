@@ -24,6 +24,7 @@ func addData(stack awscdk.Stack) data {
 			SortKey:             &awsdynamodb.Attribute{Name: new(awsstore.SortKey), Type: awsdynamodb.AttributeType_STRING},
 			TimeToLiveAttribute: new(awsstore.ExpiresAttribute),
 			BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
+			Stream:              awsdynamodb.StreamViewType_NEW_IMAGE,
 			DeletionProtection:  new(true),
 			RemovalPolicy:       awscdk.RemovalPolicy_RETAIN,
 			PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
@@ -49,8 +50,8 @@ func (d data) grant(role awsiam.Role) {
 	allow(role, d.bucket.BucketArn(), "s3:ListBucket")
 }
 
-func allow(role awsiam.Role, resource *string, actions ...string) {
-	role.AddToPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+func allow(role awsiam.IRole, resource *string, actions ...string) {
+	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Actions: jsii.Strings(actions...), Resources: &[]*string{resource},
 	}))
 }

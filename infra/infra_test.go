@@ -24,6 +24,7 @@ func TestDataIsKeptAndPrivate(t *testing.T) {
 		"AttributeDefinitions": [{"AttributeName": "P", "AttributeType": "S"}, {"AttributeName": "S", "AttributeType": "S"}],
 		"TimeToLiveSpecification": {"AttributeName": "T", "Enabled": true},
 		"PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": true},
+		"StreamSpecification": {"StreamViewType": "NEW_IMAGE"},
 		"BillingMode": "PAY_PER_REQUEST", "DeletionProtectionEnabled": true}`)
 	bucket.has(t, `{"PublicAccessBlockConfiguration":
 		{"BlockPublicAcls": true, "BlockPublicPolicy": true, "IgnorePublicAcls": true, "RestrictPublicBuckets": true}}`)
@@ -73,39 +74,74 @@ func TestSweepRunsEveryMinute(t *testing.T) {
 	equal(t, nameOf(t, api.target(t, rule, "Targets")), "sweep")
 }
 
+func TestStreamWakesKickOnlyForMarkedRows(t *testing.T) {
+	api := synthesized(t, "Millrace")
+	mapping := api.only(t, "AWS::Lambda::EventSourceMapping")
+	equal(t, nameOf(t, api.target(t, mapping, "FunctionName")), "kick")
+	equal(t, imported(t, mapping.Properties["EventSourceArn"]), streamARN)
+	mapping.has(t, `{"StartingPosition": "TRIM_HORIZON", "MaximumRetryAttempts": 2, "MaximumRecordAgeInSeconds": 60,
+		"FilterCriteria": {"Filters": [{"Pattern": "{\"dynamodb\":{\"NewImage\":{\"k\":{\"N\":[{\"exists\":true}]}}}}"}]}}`)
+}
+
+func TestConsumersAreSingleFunctions(t *testing.T) {
+	for _, c := range []struct {
+		context any
+		want    []string
+	}{
+		{nil, nil},
+		{[]any{}, []string{}},
+		{[]any{"billing:live", foreignConsumer}, []string{"billing:live", foreignConsumer}},
+		{"a, b", []string{"a", "b"}},
+	} {
+		got, err := parseConsumers(c.context)
+		must(t, err)
+		equal(t, got, c.want)
+	}
+	for _, context := range []any{"*", "arn:aws:lambda:eu-west-1:123456789012:function:*", "arn:aws:s3:::bucket", []any{1.0}, true} {
+		if got, err := parseConsumers(context); err == nil {
+			t.Errorf("%v was taken as %q", context, got)
+		}
+	}
+}
+
 func TestFunctionsKnowTheirStore(t *testing.T) {
 	api := synthesized(t, "Millrace")
-	equal(t, len(api.all("AWS::Lambda::Function")), 6)
+	equal(t, len(api.all("AWS::Lambda::Function")), 8)
 	for _, function := range api.all("AWS::Lambda::Function") {
 		function.has(t, `{"Runtime": "provided.al2023", "Architectures": ["arm64"], "Handler": "bootstrap"}`)
 		variables := map[string]string{}
 		for name, value := range property[map[string]map[string]value](t, function, "Environment")["Variables"] {
 			variables[name] = imported(t, value)
 		}
-		equal(t, variables, map[string]string{"MILLRACE_TABLE": tableName, "MILLRACE_BUCKET": bucketName})
+		name, want := nameOf(t, function), map[string]string{"MILLRACE_TABLE": tableName, "MILLRACE_BUCKET": bucketName}
+		if name == "kick" || name == "sweep" {
+			want["MILLRACE_DELIVER"] = `{"Ref":"` + functionNamed(t, api, "deliver").id + `"}`
+		}
+		equal(t, variables, want)
 		api.target(t, function, "LoggingConfig").has(t, `{"RetentionInDays": 30}`)
 		if _, reserved := function.Properties["ReservedConcurrentExecutions"]; reserved {
 			t.Errorf("%s reserves concurrency", nameOf(t, function))
 		}
 		timeout := property[wire.Seconds](t, function, "Timeout")
-		if nameOf(t, function) != "sweep" && (timeout < wire.MaxWait+5 || timeout >= 30) {
+		if !slices.Contains([]string{"kick", "deliver", "sweep"}, name) && (timeout < wire.MaxWait+5 || timeout >= 30) {
 			t.Errorf("%s has %v s, which must outlast a wait and not API Gateway", nameOf(t, function), timeout)
 		}
 	}
 }
 
 const (
+	streamARN  = `{"Fn::GetAtt":["TableCD117FA1","StreamArn"]}`
 	tableName  = `{"Ref":"TableCD117FA1"}`
 	bucketName = `{"Ref":"Bucket83908E77"}`
 )
 
-func TestEachFunctionHasARoleForTheStoreAndItsOwnLog(t *testing.T) {
+func TestEachFunctionHasARoleWithWhatItNeeds(t *testing.T) {
 	api := synthesized(t, "Millrace")
 	policies := map[string]policy{}
 	for _, attached := range api.all("AWS::IAM::Policy") {
 		policies[api.target(t, attached, "Roles").id] = property[policy](t, attached, "PolicyDocument")
 	}
-	equal(t, []int{len(policies), len(api.all("AWS::IAM::Policy")), len(api.all("AWS::IAM::Role"))}, []int{6, 6, 6})
+	equal(t, []int{len(policies), len(api.all("AWS::IAM::Policy")), len(api.all("AWS::IAM::Role"))}, []int{8, 8, 8})
 	for _, function := range api.all("AWS::Lambda::Function") {
 		role := api.target(t, function, "Role")
 		equal(t, slices.Collect(maps.Keys(role.Properties)), []string{"AssumeRolePolicyDocument"})
@@ -115,13 +151,26 @@ func TestEachFunctionHasARoleForTheStoreAndItsOwnLog(t *testing.T) {
 			grants[imported(t, statement.Resource)] += canonical(t, statement.Action)
 		}
 		const bucket = `{"Fn::GetAtt":["Bucket83908E77","Arn"]}`
-		equal(t, grants, map[string]string{
+		want := map[string]string{
 			`{"Fn::GetAtt":["TableCD117FA1","Arn"]}`: `["dynamodb:BatchGetItem","dynamodb:Query","dynamodb:PutItem",` +
 				`"dynamodb:UpdateItem","dynamodb:DeleteItem","dynamodb:ConditionCheckItem"]`,
 			`{"Fn::Join":["",[` + bucket + `,"/*"]]}`: `["s3:GetObject","s3:PutObject","s3:DeleteObject"]`,
 			bucket: `"s3:ListBucket"`,
 			`{"Fn::GetAtt":["` + api.target(t, function, "LoggingConfig").id + `","Arn"]}`: `["logs:CreateLogStream","logs:PutLogEvents"]`,
-		})
+		}
+		const invoke = `"lambda:InvokeFunction"`
+		switch nameOf(t, function) {
+		case "deliver":
+			want[`"`+foreignConsumer+`"`] = invoke
+			want[`{"Fn::Join":["",["arn:",{"Ref":"AWS::Partition"},":lambda:",{"Ref":"AWS::Region"},":",{"Ref":"AWS::AccountId"},":function:billing"]]}`] = invoke
+		case "kick":
+			want[streamARN] = `["dynamodb:DescribeStream","dynamodb:GetRecords","dynamodb:GetShardIterator"]`
+			want[`"*"`] = `"dynamodb:ListStreams"`
+			fallthrough
+		case "sweep":
+			want[`{"Fn::GetAtt":["`+functionNamed(t, api, "deliver").id+`","Arn"]}`] = invoke
+		}
+		equal(t, grants, want)
 	}
 }
 
@@ -158,4 +207,10 @@ func TestTheAppBuildsStaticArm64Binaries(t *testing.T) {
 func nameOf(t *testing.T, function resource) string {
 	t.Helper()
 	return strings.TrimPrefix(property[string](t, function, "Description"), "Millrace ")
+}
+
+func functionNamed(t *testing.T, api template, name string) resource {
+	t.Helper()
+	all := api.all("AWS::Lambda::Function")
+	return all[slices.IndexFunc(all, func(function resource) bool { return nameOf(t, function) == name })]
 }

@@ -19,6 +19,8 @@ type settings struct {
 	// stack names the API's stack; the data's has "Data" after it.
 	stack             string
 	requestsPerSecond float64
+	// consumers are the names or ARNs of the functions that may be targets.
+	consumers []string
 }
 
 func main() {
@@ -61,7 +63,8 @@ func readSettings(app awscdk.App) (settings, error) {
 	if err != nil || perSecond < 1 {
 		return settings{}, fmt.Errorf("requestsPerSecond is %q: give a whole number above zero", rate)
 	}
-	return settings{stack: stack, requestsPerSecond: float64(perSecond)}, nil
+	consumers, err := parseConsumers(app.Node().TryGetContext(new("consumers")))
+	return settings{stack: stack, requestsPerSecond: float64(perSecond), consumers: consumers}, err
 }
 
 // declare takes each function's code from binaries/NAME.

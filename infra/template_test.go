@@ -29,18 +29,25 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// synthesize runs the app of cdk.json as the cdk command does.
+const foreignConsumer = "arn:aws:lambda:eu-west-1:123456789012:function:audit:live"
+
+// synthesize runs the app of cdk.json as the cdk command does, with two consumers.
 var synthesize = sync.OnceValue(func() error {
 	var config struct {
-		App     string `json:"app"`
-		Context value  `json:"context"`
+		App     string           `json:"app"`
+		Context map[string]value `json:"context"`
 	}
 	if err := readJSON("../cdk.json", &config); err != nil {
 		return err
 	}
+	config.Context["consumers"] = value(`"billing,` + foreignConsumer + `"`)
+	context, err := json.Marshal(config.Context)
+	if err != nil {
+		return err
+	}
 	command := exec.Command("sh", "-c", config.App)
 	command.Dir = ".."
-	command.Env = append(os.Environ(), "CDK_OUTDIR="+assembly, "CDK_CONTEXT_JSON="+string(config.Context))
+	command.Env = append(os.Environ(), "CDK_OUTDIR="+assembly, "CDK_CONTEXT_JSON="+string(context))
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", config.App, err, output)
 	}

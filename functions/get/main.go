@@ -3,4 +3,4 @@ package main
 
 import "github.com/millrace/millrace/functions/internal/boot"
 
-func main() { boot.ServeHTTP("get") }
+func main() { boot.ServeHTTP() }

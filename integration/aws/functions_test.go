@@ -54,7 +54,7 @@ func millrace(t *testing.T, home string, args ...string) (output string, err err
 func TestAPIRefusesEveryCallUntilLogin(t *testing.T) {
 	backend := awsrig.NewBackend(t)
 	backend.SetDefault(t)
-	gateway := awsrig.StartGateway(t, backend)
+	gateway := awsrig.StartGateway(t, backend, awsrig.Options{})
 	routes := []string{"POST /v1/keys", "GET /v1/keys", "PUT /v1/queues/orders", "GET /v1/queues", "POST /v1/transactions"}
 	for _, function := range functions.All() {
 		routes = append(routes, function.Routes...)
@@ -100,7 +100,7 @@ func TestServeAndFunctionsShareAStore(t *testing.T) {
 	backend.SetDefault(t)
 	secret := mintKey(t, backend)
 	server := serverig.Start(t, "", "--table", backend.Table, "--bucket", backend.Bucket)
-	fronts := []*client.Client{connect(t, server.URL, secret), connect(t, awsrig.StartGateway(t, backend).URL, secret)}
+	fronts := []*client.Client{connect(t, server.URL, secret), connect(t, awsrig.StartGateway(t, backend, awsrig.Options{}).URL, secret)}
 	_, _, err := fronts[0].DeclareQueue(t.Context(), "orders", wire.QueueChanges{})
 	must(t, err)
 	orders := wire.QueueAddress("orders")
@@ -164,7 +164,7 @@ func TestVerifyFindsAMissingBlob(t *testing.T) {
 func TestTextThatAWSCannotCarryIsRefused(t *testing.T) {
 	backend := awsrig.NewBackend(t)
 	secret := mintKey(t, backend)
-	queue := awsrig.StartGateway(t, backend).URL + "/v1/queues/orders"
+	queue := awsrig.StartGateway(t, backend, awsrig.Options{}).URL + "/v1/queues/orders"
 	for _, step := range []struct {
 		method, path, body string
 		status             int

@@ -28,6 +28,8 @@ type Backend struct {
 	// Config reaches the proxy.
 	Config aws.Config
 	*Proxy
+
+	streamARN string
 }
 
 var (
@@ -51,9 +53,10 @@ func NewBackend(t testing.TB) *Backend {
 	must(t, err)
 	cfg.BaseEndpoint = &server.URL
 	name := fmt.Sprintf("millrace-%d", backends.Add(1))
-	_, err = dynamodb.NewFromConfig(cfg).CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName:   &name,
-		BillingMode: types.BillingModePayPerRequest,
+	table, err := dynamodb.NewFromConfig(cfg).CreateTable(t.Context(), &dynamodb.CreateTableInput{
+		TableName:           &name,
+		BillingMode:         types.BillingModePayPerRequest,
+		StreamSpecification: &types.StreamSpecification{StreamEnabled: aws.Bool(true), StreamViewType: types.StreamViewTypeNewImage},
 		KeySchema: []types.KeySchemaElement{
 			{AttributeName: aws.String(awsstore.PartitionKey), KeyType: types.KeyTypeHash},
 			{AttributeName: aws.String(awsstore.SortKey), KeyType: types.KeyTypeRange},
@@ -67,7 +70,7 @@ func NewBackend(t testing.TB) *Backend {
 	_, err = s3.NewFromConfig(cfg).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name})
 	must(t, err)
 	proxy.TakeCalls()
-	return &Backend{Table: name, Bucket: name, Endpoint: server.URL, Config: cfg, Proxy: proxy}
+	return &Backend{Table: name, Bucket: name, Endpoint: server.URL, Config: cfg, Proxy: proxy, streamARN: *table.TableDescription.LatestStreamArn}
 }
 
 // Store opens the driver on the backend.

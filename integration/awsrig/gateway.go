@@ -1,15 +1,18 @@
 package awsrig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,45 +28,91 @@ const (
 // sweepEvery stands in for a schedule, so that tests need not wait a minute.
 const sweepEvery = 2 * time.Second
 
-// Gateway is the HTTP API and its functions. A function that crashes, times out
-// or replies with too much fails the test.
+// trouble finds the broker's warnings and errors among the emulator's lines.
+var trouble = regexp.MustCompile(`(?m)^.*"level":"(WARN|ERROR)".*$`)
+
+// Gateway is the HTTP API and all the functions. One that crashes, times out or
+// replies with too much fails the test.
 type Gateway struct {
-	URL   string
-	t     testing.TB
-	pools []*pool
+	URL        string
+	t          testing.TB
+	backend    *Backend
+	options    Options
+	pools      []*pool
+	background sync.WaitGroup
+
+	asyncRunning atomic.Int64
+	idle         chan struct{}
+}
+
+// Options make the deployment differ from the stack's.
+type Options struct {
+	// NoStream loses every record of the stream, and RepeatRecords sends each so many times more.
+	NoStream      bool
+	RepeatRecords int
+	// NoSchedule leaves the sweep to Gateway.Sweep.
+	NoSchedule bool
+	// DeliverTimeout, if set, replaces the deliver function's.
+	DeliverTimeout time.Duration
+	// ReportURL is where the Consumer posts the body of each message.
+	ReportURL string
 }
 
 // StartGateway runs the functions on the backend until the test ends.
-func StartGateway(t testing.TB, backend *Backend) *Gateway {
+func StartGateway(t testing.TB, backend *Backend, options Options) *Gateway {
 	t.Helper()
 	emulator := tool(t, "bin/aws-lambda-rie")
 	must(t, buildFunctions())
-	g := &Gateway{t: t}
-	var schedules sync.WaitGroup
-	for _, function := range functions.All() {
-		p := newPool(function, emulator, backend)
-		g.pools = append(g.pools, p)
-		if function.Every > 0 {
-			schedules.Go(func() { g.schedule(t.Context(), p) })
+	g := &Gateway{t: t, backend: backend, options: options, idle: make(chan struct{})}
+	api, lambda := httptest.NewUnstartedServer(g), httptest.NewUnstartedServer(g.lambdaAPI())
+	for _, function := range append(functions.All(), functions.Function{Name: Consumer, Timeout: time.Minute}) {
+		if function.Name == functions.Deliver {
+			function.Timeout = cmp.Or(options.DeliverTimeout, function.Timeout)
 		}
+		g.pools = append(g.pools, newPool(function, emulator, []string{
+			"AWS_ENDPOINT_URL=" + backend.Endpoint,
+			"AWS_ENDPOINT_URL_LAMBDA=http://" + lambda.Listener.Addr().String() + "/" + function.Name,
+			functions.TableVariable + "=" + backend.Table,
+			functions.BucketVariable + "=" + backend.Bucket,
+			functions.DeliverVariable + "=" + functions.Deliver,
+			"REPORT_URL=" + options.ReportURL,
+		}))
 	}
-	server := httptest.NewServer(g)
-	g.URL = server.URL
+	api.Start()
+	lambda.Start()
+	g.URL = api.URL
+	if !options.NoStream {
+		g.background.Go(func() { g.pump(t.Context(), g.pool("kick")) })
+	}
+	if !options.NoSchedule {
+		g.background.Go(func() { every(t.Context(), sweepEvery, g.Sweep) })
+	}
 	t.Cleanup(func() {
+		for _, p := range g.pools {
+			p.close()
+		}
 		var stops sync.WaitGroup
 		for _, p := range g.pools {
 			stops.Go(p.stop)
 		}
 		stops.Wait()
-		schedules.Wait()
-		server.Close()
+		api.Close()
+		lambda.Close()
+		g.background.Wait()
+		if t.Failed() {
+			t.Logf("the functions logged:\n%.8000s", strings.Join(trouble.FindAllString(g.Logs(), -1), "\n"))
+		}
 	})
 	return g
 }
 
+func (g *Gateway) pool(function string) *pool {
+	return g.pools[slices.IndexFunc(g.pools, func(p *pool) bool { return p.function.Name == function })]
+}
+
 // Usage says how often a function was invoked, and on how many instances.
 func (g *Gateway) Usage(function string) (invocations, instances int) {
-	p := g.pools[slices.IndexFunc(g.pools, func(p *pool) bool { return p.function.Name == function })]
+	p := g.pool(function)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.invocations, len(p.running)
@@ -82,14 +131,20 @@ func (g *Gateway) Logs() string {
 	return logs.String()
 }
 
-func (g *Gateway) schedule(ctx context.Context, p *pool) {
+// Sweep invokes the sweep function as its schedule does, and waits for it.
+func (g *Gateway) Sweep() {
+	p := g.pool("sweep")
+	_, err := p.invoke([]byte(`{"source":"aws.events","detail-type":"Scheduled Event","detail":{}}`))
+	g.report(p, err)
+}
+
+func every(ctx context.Context, pause time.Duration, do func()) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(sweepEvery):
-			_, err := p.invoke([]byte(`{"source":"aws.events","detail-type":"Scheduled Event","detail":{}}`))
-			g.report(p, err)
+		case <-time.After(pause):
+			do()
 		}
 	}
 }

@@ -9,7 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/millrace/millrace/functions"
 )
@@ -23,15 +26,23 @@ const (
 
 var errStopped = errors.New("the functions have been stopped")
 
-// buildFunctions compiles them for this machine, once.
-var buildFunctions = sync.OnceValue(func() error { return functions.Build(shared.dir, nil, "-ldflags=-s -w") })
+// buildFunctions compiles them and the consumer for this machine, once.
+var buildFunctions = sync.OnceValue(func() error {
+	const stripped = "-ldflags=-s -w" // It halves the time to link.
+	output, err := exec.Command("go", "build", stripped, "-o", filepath.Join(shared.dir, Consumer, "bootstrap"),
+		"github.com/millrace/millrace/integration/awsrig/consumer").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("build the consumer: %w\n%s", err, output)
+	}
+	return functions.Build(shared.dir, nil, stripped)
+})
 
 // pool runs one function as Lambda does: an instance serves one event at a time,
 // and another starts when all are busy.
 type pool struct {
 	function functions.Function
 	emulator string
-	backend  *Backend
+	env      []string
 	// idle is first in, first out. A nil in it is an instance yet to start.
 	idle chan *process
 
@@ -42,8 +53,8 @@ type pool struct {
 	stopped     bool
 }
 
-func newPool(function functions.Function, emulator string, backend *Backend) *pool {
-	p := &pool{function: function, emulator: emulator, backend: backend, idle: make(chan *process, maxInstances), size: minInstances}
+func newPool(function functions.Function, emulator string, env []string) *pool {
+	p := &pool{function: function, emulator: emulator, env: env, idle: make(chan *process, maxInstances), size: minInstances}
 	for range minInstances {
 		p.idle <- nil
 	}
@@ -108,22 +119,21 @@ func (p *pool) start() (*process, error) {
 	// Without its address the emulator would listen on every interface.
 	command := exec.Command(p.emulator, "--runtime-interface-emulator-address", front, "--runtime-api-address", runtimeAPI,
 		"--log-level", "warn", filepath.Join(shared.dir, p.function.Name, "bootstrap"))
-	command.Env = append(os.Environ(),
-		"AWS_ENDPOINT_URL="+p.backend.Endpoint,
-		fmt.Sprintf("AWS_LAMBDA_FUNCTION_TIMEOUT=%.0f", p.function.Timeout.Seconds()),
-		functions.TableVariable+"="+p.backend.Table,
-		functions.BucketVariable+"="+p.backend.Bucket,
-	)
+	command.Env = slices.Concat(os.Environ(), p.env, []string{fmt.Sprintf("AWS_LAMBDA_FUNCTION_TIMEOUT=%.0f", p.function.Timeout.Seconds())})
 	return startProcess(command, front)
 }
 
-func (p *pool) stop() {
+// close starts no more instances, and excuses those that fail from now on.
+func (p *pool) close() {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.stopped = true
-	running := p.running
-	p.mu.Unlock()
+}
+
+// stop follows close.
+func (p *pool) stop() {
 	var group sync.WaitGroup
-	for _, instance := range running {
+	for _, instance := range p.running {
 		group.Go(instance.stop)
 	}
 	group.Wait()
@@ -140,7 +150,7 @@ func post(url string, event []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode != http.StatusOK || !bytes.HasPrefix(result, []byte("{")) || bytes.HasPrefix(result, []byte(`{"error`)) {
+	if response.StatusCode != http.StatusOK || !jsontext.Value(result).IsValid() || bytes.HasPrefix(result, []byte(`{"error`)) {
 		return nil, fmt.Errorf("the emulator answered %s: %.2000s", response.Status, result)
 	}
 	return result, nil

@@ -1,5 +1,5 @@
 // Package boot starts a function: it opens the broker on the stack's table and
-// bucket once, and then serves events until Lambda ends the process.
+// bucket once, before Lambda sends the first event.
 package boot
 
 import (
@@ -16,32 +16,26 @@ import (
 	"github.com/millrace/millrace/pkg/store/awsstore"
 )
 
-// ServeHTTP serves the HTTP API. Every call needs a key, wherever it comes from.
-func ServeHTTP(name string) {
-	b, logger := open(name)
-	lambda.Start(lambdafront.HTTP{Handler: httpapi.New(httpapi.Config{Broker: b, Logger: logger})})
-}
+// Logger writes to the function's log group.
+var Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 
-// ServeSweep does the due work on each event.
-func ServeSweep(name string) {
-	b, _ := open(name)
-	lambda.Start(lambdafront.Sweep{Pass: b.Sweep})
-}
-
-func open(name string) (*broker.Broker, *slog.Logger) {
-	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil)).With("function", name)
-	b, err := openBroker(context.Background(), logger)
+// Must ends a function that cannot start.
+func Must[T any](value T, err error) T {
 	if err != nil {
-		logger.Error("the function cannot start", "error", err)
+		Logger.Error("the function cannot start", "error", err)
 		os.Exit(1)
 	}
-	return b, logger
+	return value
 }
 
-func openBroker(ctx context.Context, logger *slog.Logger) (*broker.Broker, error) {
-	store, err := awsstore.Open(ctx, os.Getenv(functions.TableVariable), os.Getenv(functions.BucketVariable))
-	if err != nil {
-		return nil, err
-	}
-	return broker.Open(ctx, broker.Config{Store: store, Logger: logger, Shared: true, Compress: true})
+// Open opens the broker. Kick may be nil.
+func Open(kick func(context.Context, broker.Job)) *broker.Broker {
+	ctx := context.Background()
+	store := Must(awsstore.Open(ctx, os.Getenv(functions.TableVariable), os.Getenv(functions.BucketVariable)))
+	return Must(broker.Open(ctx, broker.Config{Store: store, Logger: Logger, Shared: true, Compress: true, Kick: kick}))
+}
+
+// ServeHTTP serves the HTTP API. Every call needs a key, wherever it comes from.
+func ServeHTTP() {
+	lambda.Start(lambdafront.HTTP{Handler: httpapi.New(httpapi.Config{Broker: Open(nil), Logger: Logger})})
 }

@@ -1,5 +1,5 @@
 // Package lambdafront runs the broker in Lambda: an HTTP handler behind an HTTP
-// API or a function URL, and the sweep behind a schedule.
+// API or a function URL, the sweep behind a schedule, and the runner of deliveries.
 package lambdafront
 
 import (

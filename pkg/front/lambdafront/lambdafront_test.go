@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/millrace/millrace/pkg/broker"
 	"github.com/millrace/millrace/pkg/front/lambdafront"
 	"github.com/millrace/millrace/pkg/wire"
 )
@@ -156,22 +157,59 @@ func TestSweepGoesOnWhileThereIsWorkAndTime(t *testing.T) {
 	}{
 		"until the work is done": {work: 3, wantPasses: 3},
 		"until time is short":    {work: 99, wantPasses: 7},
-		"until it fails":         {work: 99, wantPasses: 1, err: failure},
+		"past a failure":         {work: 3, wantPasses: 3, err: failure},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 55*time.Second)
 			defer cancel()
 			passes := 0
-			_, err := lambdafront.Sweep{Pass: func(ctx context.Context) (bool, error) {
+			_, err := lambdafront.Sweep{Pass: func(context.Context) (bool, error) {
 				time.Sleep(7 * time.Second)
 				passes++
-				return passes < c.work, errors.Join(c.err, ctx.Err())
+				return passes < c.work, c.err
 			}}.Invoke(ctx, nil)
 			if passes != c.wantPasses || !errors.Is(err, c.err) {
 				t.Errorf("%s: made %d passes and returned %v", name, passes, err)
 			}
 		})
 	}
+}
+
+func TestSweepCutsShortAPassThatWouldOutlastTheFunction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := lambdafront.Sweep{Pass: func(ctx context.Context) (bool, error) {
+			<-ctx.Done()
+			return true, ctx.Err()
+		}}.Invoke(ctx, nil)
+		if err != nil || ctx.Err() != nil {
+			t.Errorf("got %v, with the function at %v", err, ctx.Err())
+		}
+	})
+}
+
+func TestRunnerGetsItsJobAndTimeToHandOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var ran []broker.Job
+		deliver := lambdafront.Deliver{Run: func(_ context.Context, job broker.Job, until time.Time) (bool, error) {
+			if ran = append(ran, job); time.Until(until) != 50*time.Second {
+				t.Errorf("it may run for %v", time.Until(until))
+			}
+			return true, nil
+		}}
+		if _, err := deliver.Invoke(ctx, []byte(`{"address":"queues/orders","pull":true}`)); err != nil {
+			t.Error(err)
+		}
+		if _, err := deliver.Invoke(ctx, []byte(`{"Records":[]}`)); err == nil {
+			t.Error("a stream's event was taken for a job")
+		}
+		if diff := cmp.Diff([]broker.Job{{Address: wire.QueueAddress("orders"), Pull: true}}, ran); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 func FuzzEvent(f *testing.F) {

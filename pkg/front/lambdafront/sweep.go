@@ -15,15 +15,19 @@ type Sweep struct {
 }
 
 // Invoke makes passes while there is work and time. The next event does the rest.
+// One pass that fails keeps no later one from its work.
 func (s Sweep) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
 	passes, endPasses := endingEarly(ctx, passMargin)
 	defer endPasses()
 	ctx, cancel := endingEarly(ctx, replyMargin)
 	defer cancel()
-	for {
-		more, err := s.Pass(ctx)
-		if err != nil || !more || passes.Err() != nil {
-			return []byte("{}"), err
+	var first error
+	for more := true; more; more = more && passes.Err() == nil {
+		var err error
+		// A pass that was cut short is no failure: its work is still due.
+		if more, err = s.Pass(ctx); first == nil && ctx.Err() == nil {
+			first = err
 		}
 	}
+	return []byte("{}"), first
 }
