@@ -23,11 +23,15 @@ func (b *Broker) Browse(ctx context.Context, caller auth.Caller, address wire.Ad
 			return err
 		}
 		var reply *source.Reply
+		var damage error
 		page.Next, err = b.browse(ctx, definition, request.State, request.After, func() func(*source.Message) bool {
-			reply = source.NewReply(definition, limit)
-			return reply.Add
+			reply, damage = source.NewReply(definition, limit), nil
+			return func(m *source.Message) bool {
+				damage = m.Damage
+				return damage == nil && reply.Add(m)
+			}
 		})
-		if err == nil {
+		if err = cmp.Or(err, damage); err == nil {
 			page.Messages = reply.Finish()
 		}
 		return err

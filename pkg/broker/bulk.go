@@ -191,6 +191,10 @@ func (b *Broker) apply(ctx context.Context, definition *catalog.Definition, chos
 }
 
 func selects(request *wire.BulkRequest, definition *catalog.Definition, m *source.Message) bool {
+	if m.Damage != nil {
+		// Its key and time are unknown, so a filter on them must not select it.
+		return request.Key == "" && request.Since.IsZero() && request.Until.IsZero() && strings.Contains(m.LastError(), request.Error)
+	}
 	_, at := m.Identity(definition.Log)
 	return strings.Contains(m.LastError(), request.Error) && (request.Key == "" || string(m.Record.Key) == request.Key) &&
 		(request.Since.IsZero() || at >= millisUp(request.Since)) && (request.Until.IsZero() || at < millisUp(request.Until))

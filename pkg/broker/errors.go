@@ -24,7 +24,7 @@ func (b *Broker) explain(ctx context.Context, err error) error {
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
-		return wire.Errorf(wire.CodeDamaged, "%v: run millrace verify, and restore a backup or seek past the damage", err)
+		return wire.Errorf(wire.CodeDamaged, "%v: run millrace verify, then restore a backup, or purge the messages whose error says damaged", err)
 	case errors.Is(err, store.ErrNewerFormat):
 		return wire.Errorf(wire.CodeUnavailable, "%v: upgrade this broker", err)
 	case errors.Is(err, store.ErrFull):

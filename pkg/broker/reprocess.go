@@ -59,7 +59,7 @@ func (b *Broker) Retry(ctx context.Context, caller auth.Caller, address wire.Add
 
 // retriable leaves out what a consumer is working on, and what waits for its own time.
 func retriable(m *source.Message) bool {
-	return !m.Scheduled() && (m.Shown != wire.StateLeased || m.InDoubt())
+	return m.Damage == nil && !m.Scheduled() && (m.Shown != wire.StateLeased || m.InDoubt())
 }
 
 // onMessage runs an operator's action on one message, again if that changes meanwhile.

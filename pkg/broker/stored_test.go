@@ -161,3 +161,30 @@ func FuzzDeliveryRows(f *testing.F) {
 		return err
 	}, job.encode(), encodeOutcome(wire.LinkOutcome{Verdict: wire.VerdictRefused, StoppedAt: 1, Reason: "too large"}))
 }
+
+func TestDamagedMessagesCanBePurgedAlone(t *testing.T) {
+	ctx, s, orders := t.Context(), memory.New(), wire.QueueAddress("orders")
+	b, err := Open(ctx, Config{Store: s})
+	must(t, err)
+	_, _, err = b.DeclareQueue(ctx, operator, orders.Queue, wire.QueueChanges{})
+	must(t, err)
+	for _, size := range []int{20_000, 1} {
+		_, err = b.Put(ctx, operator, orders, wire.PutRequest{Messages: []wire.Message{{Content: wire.Content{Body: make([]byte, size)}}}})
+		must(t, err)
+	}
+	blobs, err := s.ListBlobs(ctx, "", "", 1)
+	must(t, err)
+	must(t, s.DeleteBlobs(ctx, blobs[0].Name))
+
+	b, err = Open(ctx, Config{Store: s})
+	must(t, err)
+	if _, err := b.Browse(ctx, operator, orders, wire.BrowseRequest{}); wire.CodeOf(err) != wire.CodeDamaged {
+		t.Fatalf("browsing gives %v", err)
+	}
+	if purged, err := b.Purge(ctx, operator, orders, wire.BulkRequest{State: wire.StateReady, Error: "damaged"}); err != nil || purged.Count != 1 {
+		t.Fatalf("purging gives %+v, %v", purged, err)
+	}
+	if got, err := b.Get(ctx, operator, orders, wire.GetRequest{Max: new(10)}); err != nil || len(got.Messages) != 1 || len(got.Messages[0].Body) != 1 {
+		t.Fatalf("the get gives %+v, %v", got, err)
+	}
+}

@@ -2,12 +2,14 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 
 	"github.com/millrace/millrace/pkg/cursor"
 	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
+	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/wire"
 )
 
@@ -72,7 +74,9 @@ func (p *partition) browse(state wire.State, at *record.Position, work *cursor.W
 				return false, nil
 			}
 			opened := p.opened
-			if err := m.Load(); err != nil {
+			if err := m.Load(); errors.Is(err, store.ErrDamaged) {
+				m.Damage, *work = err, *work-loadWork(journal.InlineBytes)
+			} else if err != nil {
 				return false, err
 			}
 			if m.row != nil {

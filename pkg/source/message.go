@@ -20,6 +20,8 @@ type Message struct {
 	// Record and Time, when it was stored, are set by Load.
 	Record record.Record
 	Time   int64
+	// Damage is set in their place, by Browse, if the content cannot be read.
+	Damage error
 
 	part    *partition
 	pending cursor.Pending
@@ -38,6 +40,9 @@ func (m *Message) Identity(log uint64) (record.ID, int64) {
 
 // LastError is why a loaded message last failed, here or where it came from as a dead letter.
 func (m *Message) LastError() string {
+	if m.Damage != nil {
+		return m.Damage.Error()
+	}
 	if dead := m.Record.DeadLetter; m.Error == "" && dead != nil {
 		return dead.Error
 	}
