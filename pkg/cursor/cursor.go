@@ -48,6 +48,7 @@ type Cursor struct {
 	Pages      []uint64
 	Written    Written
 	Forwarding Forwarding
+	Pinning    Pinning
 
 	lanes []*lane
 	table table

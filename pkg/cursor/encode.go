@@ -27,6 +27,7 @@ func (c *Cursor) Encode(version uint64) Stored {
 	}
 	c.Written.encode(&out)
 	c.Forwarding.encode(&out)
+	c.Pinning.encode(&out)
 	out.Count(len(c.lanes))
 	statuses := map[Status]int{}
 	for _, l := range c.lanes {
@@ -58,7 +59,7 @@ func Decode(root []byte) (*Cursor, error) {
 	for _, n := range []*int64{&c.Expired, &c.Parked.Ready, &c.Parked.Backoff, &c.Parked.Held, &c.Parked.Scheduled, &c.NextRecall, &c.NextPromotion} {
 		*n = in.Int()
 	}
-	c.Written, c.Forwarding = decodeWritten(&in), decodeForwarding(&in)
+	c.Written, c.Forwarding, c.Pinning = decodeWritten(&in), decodeForwarding(&in), decodePinning(&in)
 	var statuses []Status
 	c.lanes = make([]*lane, in.Below(record.Lanes+1))
 	for i := range c.lanes {

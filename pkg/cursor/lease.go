@@ -36,6 +36,10 @@ func (e *Editor) Lease(id record.Lane, quota *Quota) error {
 	if l := e.find(id); l == nil && e.Log.End(id) == 0 {
 		return nil
 	}
+	if e.Pinning.Unfinished {
+		quota.Postponed = true
+		return nil
+	}
 	g := &leasing{Editor: e, lane: e.lane(id), quota: quota}
 	g.locks = locks{editor: e, lane: g.lane}
 	g.scanner = scanner{log: e.Log, lane: id, work: &quota.Work, want: &quota.messages}

@@ -61,11 +61,15 @@ func (e *Editor) Stranded() bool {
 }
 
 // SetStrict imposes strict order on the partition, or gives it the source's own
-// again. It is stored with the next change.
+// again once no message is in doubt or parked. It is stored with the next change.
 func (e *Editor) SetStrict(strict bool) {
-	if e.Forwarding.Strict, e.Rules.Ordering = strict, e.ordering; strict {
+	f, parked := &e.Forwarding, e.Parked.Total() > e.Parked.Scheduled
+	strict = strict || f.Strict && (f.Batch != 0 || parked)
+	e.changed = e.changed || parked && strict != f.Strict
+	if f.Strict, e.Rules.Ordering = strict, e.ordering; strict {
 		e.Rules.Ordering = wire.OrderingStrict
 	}
+	e.followOrdering()
 }
 
 func (f *Forwarding) use(link Link) {

@@ -191,7 +191,7 @@ func (m *model) get() {
 }
 
 func (m *model) recall(e *Editor) bool {
-	_, offsets := e.Unblocked(1000, false)
+	_, offsets := e.Unblocked(1000)
 	for _, offset := range slices.Sorted(maps.Keys(m.parked)) {
 		if p := m.parked[offset]; p.IndexedAt != 0 && p.IndexedAt <= m.now && !slices.Contains(offsets, offset) {
 			offsets, p.IndexedAt = append(offsets, offset), 0

@@ -167,7 +167,7 @@ func (e *Editor) Restore(p *Parked) {
 // Recall deals with a parked message that has fallen due. It is restored, unless
 // an earlier parked message blocks it: then it stays, to follow that one.
 func (e *Editor) Recall(p *Parked) {
-	if p.Pin == 0 || p.Pin != e.Rules.orderKey(p.Key) || !e.table.pinned(p.Lane, p.Pin, p.Offset) {
+	if !e.table.pinned(p.Lane, p.Pin, p.Offset) {
 		e.Restore(p)
 		span := e.SpanAt(p.Lane, p.Offset)
 		span.State, span.Until = Ready, 0
@@ -183,28 +183,17 @@ func (e *Editor) Recall(p *Parked) {
 }
 
 // Unblocked returns up to limit parked messages that waited only for others that
-// have gone, to be recalled in that order. Thorough also finds those that a
-// change of ordering has freed.
-func (e *Editor) Unblocked(limit int, thorough bool) (lanes []record.Lane, offsets []int64) {
-	if !e.unblocked && (!thorough || e.Parked.Ready == 0) {
+// have gone, to be recalled in that order.
+func (e *Editor) Unblocked(limit int) (lanes []record.Lane, offsets []int64) {
+	if !e.unblocked {
 		return nil, nil
 	}
 	for p := range e.table.points() {
-		binding := e.Rules.orderKey(p.key) == p.key && (p.key != strictKey || e.Rules.orderKey(0) == strictKey)
-		for _, pin := range p.pins {
-			if !pin.due && binding {
-				break
-			}
-			if pin.due && len(offsets) == limit {
-				e.unblocked = true
-				return lanes, offsets
-			}
-			if pin.due {
-				lanes, offsets = append(lanes, p.lane), append(offsets, pin.offset)
-			}
+		for i := 0; i < len(p.pins) && p.pins[i].due && len(offsets) < limit; i++ {
+			lanes, offsets = append(lanes, p.lane), append(offsets, p.pins[i].offset)
 		}
 	}
-	if len(offsets) == 0 && e.unblocked {
+	if len(offsets) == 0 {
 		e.unblocked, e.changed = false, true
 	}
 	return lanes, offsets
@@ -233,8 +222,8 @@ func (c *Cursor) Correlated(hash uint64) (lanes []record.Lane, offsets []int64) 
 
 // WantsRecall reports whether parked messages are due, and fewer than room of
 // those already recalled are still waiting for a consumer.
-func (e *Editor) WantsRecall(room int, thorough bool) bool {
-	if !e.unblocked && (e.NextRecall == 0 || e.NextRecall > e.Now) && (!thorough || e.Parked.Ready == 0) {
+func (e *Editor) WantsRecall(room int) bool {
+	if !e.unblocked && (e.NextRecall == 0 || e.NextRecall > e.Now) {
 		return false
 	}
 	for _, span := range e.Spans() {

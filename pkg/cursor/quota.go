@@ -12,6 +12,8 @@ type Quota struct {
 	// Taken is the number of messages leased so far.
 	Taken int
 	Work  Work
+	// Postponed tells that a partition was passed over until its chores are done.
+	Postponed bool
 
 	messages, weight int
 	// frame is the one being charged for. Unless exact, what is left of its whole
@@ -28,6 +30,9 @@ func NewQuota(stamp uint64, until int64, messages int) *Quota {
 
 // LimitBytes keeps the bodies within so many bytes, unless the first alone has more.
 func (q *Quota) LimitBytes(bytes int) { q.weight = bytes / 3 * 4 }
+
+// Unfinished reports whether something deliverable may not have been reached.
+func (q *Quota) Unfinished() bool { return q.Postponed || q.Work.Spent() }
 
 // Full reports whether the reply can take no more.
 func (q *Quota) Full() bool { return q.messages == 0 }

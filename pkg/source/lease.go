@@ -41,7 +41,7 @@ func (v *View) lease(call *Call, finished *[]journal.Match) (err error) {
 	} else {
 		err = v.leaseInOrder(call, quota)
 	}
-	if call.More = call.More || quota.Work.Spent(); err != nil || quota.Taken == 0 {
+	if call.More = call.More || quota.Unfinished(); err != nil || quota.Taken == 0 {
 		return err
 	}
 	if quota.Taken == 1 {
@@ -57,7 +57,7 @@ func (v *View) lease(call *Call, finished *[]journal.Match) (err error) {
 func (v *View) leaseInOrder(call *Call, quota *cursor.Quota) error {
 	parts, first, lanes := v.parts, v.firstPartition(call), v.lanes()
 	for _, p := range parts {
-		p.SetStrict(p.Forwarding.Strict && p.Forwarding.Batch != 0)
+		p.SetStrict(false)
 	}
 	v.expect(first, lanes, int64(call.Want.Max))
 	for _, lane := range lanes {

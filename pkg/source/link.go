@@ -57,7 +57,7 @@ func (v *View) leaseBatch(call *Call) (err error) {
 			return p.offer(call)
 		}
 	}
-	call.More = call.More || quota.Work.Spent()
+	call.More = call.More || quota.Unfinished()
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (v *View) Deliverable() (deliverable bool, next int64, err error) {
 	}
 	quota := cursor.NewQuota(1, cursor.Forever, 1)
 	err = v.leaseInOrder(&Call{Want: &Want{Max: 1}}, quota)
-	return quota.Taken > 0 || quota.Work.Spent(), next, err
+	return quota.Taken > 0 || quota.Unfinished(), next, err
 }
 
 // Stranded reports whether a batch is in doubt with a broker that is no longer the target.
