@@ -7,7 +7,8 @@
 //
 // The checker needs three things of a workload: every message has a body of its
 // own, which only a repeat under the same idempotency key sends again; a name
-// keeps its settings, except paused; and a dead-letter queue has none of its own.
+// keeps its settings, except paused and SometimesStrict; and a dead-letter queue
+// has none of its own.
 package history
 
 import (
@@ -37,6 +38,8 @@ type Source struct {
 	wire.SourceSettings
 	wire.QueueLimits
 	Filter wire.Filter
+	// SometimesStrict says that its ordering changes between key and strict.
+	SometimesStrict bool
 }
 
 // Moment is a point in a run. Step orders moments, and At is the true time.

@@ -204,7 +204,7 @@ func (s *source) mayShareGroup(a, b *message) bool {
 	switch {
 	case s.Ordering == wire.OrderingNone || a.priority != b.priority:
 		return false
-	case s.Ordering == wire.OrderingKey:
+	case s.Ordering == wire.OrderingKey && !s.SometimesStrict:
 		return a.Key != "" && a.Key == b.Key
 	case s.Address.IsSubscription() && a.place != nil && b.place != nil:
 		return a.place.Partition == b.place.Partition

@@ -253,7 +253,7 @@ func (c *checker) deliverable(t *track, get *Call, correlationID string) bool {
 		return t.CorrelationID == correlationID
 	}
 	rivals := t.group
-	if s.Ordering == wire.OrderingStrict && s.Partitions > 1 {
+	if s.SometimesStrict || s.Ordering == wire.OrderingStrict && s.Partitions > 1 {
 		rivals = s.tracks
 	}
 	if s.takesDeadLetters && s.Ordering != wire.OrderingNone {

@@ -74,7 +74,7 @@ func (c *client) do(op history.Op) *history.Call {
 // calmSince reports whether no fault can have touched a call that began at start.
 func (s *site) calmSince(start history.Moment) bool {
 	// A call also gives up on a source that is deleted again and again under it.
-	churning := s.calmFrom == 0 && s.plan.uses.Delete+s.plan.uses.ForceDelete+s.plan.uses.Pause > 0
+	churning := s.calmFrom == 0 && s.plan.uses.Delete+s.plan.uses.ForceDelete+s.plan.uses.Pause+s.plan.uses.Reorder > 0
 	return s.faults == faultRates{} && s.script == nil && start.At >= s.calmFrom && !churning
 }
 
@@ -150,6 +150,9 @@ func (c *client) sendDeclare(ctx context.Context, b *broker.Broker, op *history.
 	settings := wire.SourceChanges{
 		Ordering: wire.Set(s.Ordering), Lease: wire.Set(s.Lease), MaxAttempts: wire.Set(s.MaxAttempts),
 		Backoff: wire.Set(s.Backoff), MaxBackoff: wire.Set(s.MaxBackoff), Paused: wire.Set(op.Paused), DeadLetter: setIfAny(s.DeadLetter),
+	}
+	if s.SometimesStrict && c.chance(0.5) {
+		settings.Ordering = wire.Set(wire.OrderingStrict)
 	}
 	if s.Address.IsQueue() {
 		_, op.Created, err = b.DeclareQueue(ctx, operator, s.Address.Queue, wire.QueueChanges{

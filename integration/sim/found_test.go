@@ -123,3 +123,31 @@ func TestCancelledGetDoesNotCallAQueueEmpty(t *testing.T) {
 		})
 	})
 }
+
+func TestAckThatTookEffectIsNotRefusedAfterADelete(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		s.a.put(orders, 1)
+		receipts := s.a.lease(orders, 1)
+		s.on(s.a, writesCursor, fate{err: errNetwork, after: func() { s.expect(s.b.do(&history.Delete{Source: orders}), history.Done) }})
+		s.expect(s.a.do(&history.Ack{Source: orders, Request: wire.AckRequest{Receipts: receipts}}), history.Done)
+	})
+}
+
+func TestHeldMessageBlocksItsKeyAfterAChangeOfOrdering(t *testing.T) {
+	for _, change := range [][2]wire.Ordering{{wire.OrderingKey, wire.OrderingStrict}, {wire.OrderingStrict, wire.OrderingKey}} {
+		p := stagePlan()
+		p.sources[0].Ordering = change[0]
+		perform(t, p, func(s *stage) {
+			messages := s.a.plainMessages(2)
+			messages[0].Key, messages[1].Key = "k", "k"
+			s.a.do(&history.Put{Destination: orders, Request: wire.PutRequest{Messages: messages}})
+			s.a.do(&history.Nack{Source: orders, Request: wire.NackRequest{Receipts: s.a.lease(orders, 1), Hold: true}})
+			s.a.mustSweep()
+			p.sources[0].Ordering = change[1]
+			s.a.do(&history.Declare{Source: orders})
+			if got := s.b.lease(orders, 1); len(got) > 0 {
+				t.Errorf("from %s to %s, a message overtook a held one of its key", change[0], change[1])
+			}
+		})
+	}
+}

@@ -106,3 +106,15 @@ func TestLowPriorityDelayedAndRetriedMessagesCrossAfterLaterOnes(t *testing.T) {
 		s.send(wire.Message{Priority: new(9)})
 	})
 }
+
+// A seed found that only a pushed source was strict.
+func TestPulledMessageDoesNotOvertakeARefusedOne(t *testing.T) {
+	p := linkPlan()
+	p.picky, p.pullFirst = true, true
+	performLink(t, p, func(s *linkStage) {
+		s.send(wire.Message{Content: wire.Content{Body: s.newBody(true)}})
+		s.send(wire.Message{})
+		s.offices[0].newClient("keeper").mustSweep()
+		s.sleep(5 * time.Second)
+	})
+}

@@ -46,8 +46,9 @@ type network struct {
 type node struct {
 	*site
 	network *network
-	// source is where its orders wait.
+	// source is where its orders wait, and target where it pushes them.
 	source wire.Address
+	target wire.Target
 	// runners counts those of each job, and offlineUntil ends an outage.
 	runners      map[broker.Job]int
 	offlineUntil time.Duration
@@ -196,7 +197,6 @@ func (n *network) end() wire.Address {
 
 func (n *network) link(from *node, to []*node, pulled bool) {
 	if pulled {
-		from.declare(from.source, 0, wire.QueueChanges{SourceChanges: wire.SourceChanges{Ordering: wire.Set(wire.OrderingStrict)}})
 		to[0].declare(ordersQueue, 0, wire.QueueChanges{Pull: wire.Set(wire.Pull{Broker: from.url(), Source: from.source.String()})})
 		return
 	}
@@ -204,6 +204,7 @@ func (n *network) link(from *node, to []*node, pulled bool) {
 	for _, receiver := range to {
 		target.Broker = append(target.Broker, receiver.url())
 	}
+	from.target = target
 	from.declare(from.source, 0, wire.QueueChanges{SourceChanges: wire.SourceChanges{Target: wire.Set(target)}})
 }
 
@@ -212,16 +213,18 @@ func (n *node) declare(source wire.Address, partitions int, changes wire.QueueCh
 	// The briefest of windows shows that links do not rest on idempotency keys.
 	changes.Partitions, changes.Dedup = setIfAny(partitions), wire.Set[wire.Seconds](1)
 	changes.Lease, changes.MaxBackoff = wire.Set(wire.SecondsOf(2*n.network.plan.timeout)), wire.Set[wire.Seconds](longestBackoff)
-	n.mustCall(func(b *broker.Broker) (err error) {
-		if source.IsQueue() {
-			_, _, err = b.DeclareQueue(direct, operator, source.Queue, changes)
-			return err
-		}
-		if _, _, err = b.DeclareTopic(direct, operator, source.Topic, wire.TopicChanges{DestinationChanges: changes.DestinationChanges}); err == nil {
-			_, _, err = b.Subscribe(direct, operator, source.Topic, source.Subscription, wire.SubscriptionChanges{SourceChanges: changes.SourceChanges})
-		}
+	n.mustCall(func(b *broker.Broker) error { return change(b, source, changes) })
+}
+
+func change(b *broker.Broker, source wire.Address, changes wire.QueueChanges) (err error) {
+	if source.IsQueue() {
+		_, _, err = b.DeclareQueue(direct, operator, source.Queue, changes)
 		return err
-	})
+	}
+	if _, _, err = b.DeclareTopic(direct, operator, source.Topic, wire.TopicChanges{DestinationChanges: changes.DestinationChanges}); err == nil {
+		_, _, err = b.Subscribe(direct, operator, source.Topic, source.Subscription, wire.SubscriptionChanges{SourceChanges: changes.SourceChanges})
+	}
+	return err
 }
 
 func (n *node) mustCall(call func(*broker.Broker) error) {

@@ -31,6 +31,8 @@ type networkPlan struct {
 	// picky makes the office refuse big messages until the drain, and depth bounds its queue.
 	picky bool
 	depth int64
+	// retargets has an operator change and remove the links' targets.
+	retargets bool
 	// replies has the receiver answer, and the answer travel back.
 	replies bool
 	upset   upset
@@ -80,7 +82,7 @@ func newNetworkPlan(d *dice) *networkPlan {
 		return p
 	}
 	p.relay, p.pullFirst, p.pullLast = d.chance(0.25), d.chance(0.35), d.chance(0.35)
-	p.picky, p.depth = d.chance(0.2), pick[int64](d, 0, 0, 0, 3)
+	p.picky, p.depth, p.retargets = d.chance(0.2), pick[int64](d, 0, 0, 0, 3), d.chance(0.3)
 	if d.chance(0.2) {
 		p.offices, p.balanced, p.pullLast, p.pullFirst = 2, d.chance(0.5), false, p.pullFirst && p.relay
 	}

@@ -59,7 +59,10 @@ func (n *network) shift(meanwhile func()) {
 			c, start := each.newClient("keeper"), n.now
 			for working > 0 {
 				n.sleep(n.upTo(max(n.each.pace, 200*time.Millisecond) + (n.now-start)/4))
-				n.choose(action{2, func() { _ = c.sweep() }}, action{2, func() { each.consume(c) }}, action{1, func() { each.retryHeld(c) }})
+				n.choose(
+					action{2, func() { _ = c.sweep() }}, action{2, func() { each.consume(c) }},
+					action{1, func() { each.retryHeld(c) }}, action{1, func() { each.retarget(c) }},
+				)
 			}
 		})
 	}
@@ -151,6 +154,24 @@ func (n *node) retryHeld(c *client) {
 	}
 }
 
+// retarget removes a link's target, or gives it some of its brokers in another order.
+func (n *node) retarget(c *client) {
+	if !n.network.plan.retargets || n.target.IsZero() {
+		return
+	}
+	target := n.target
+	target.Max, target.Broker = n.between(1, 10), slices.Clone(target.Broker)
+	if n.chance(0.5) {
+		slices.Reverse(target.Broker)
+	}
+	target.Broker = target.Broker[:n.between(1, len(target.Broker))]
+	target.Balanced = target.Balanced && len(target.Broker) > 1
+	changes := wire.SourceChanges{Target: pick(n.dice, wire.Set(target), wire.Set(target), wire.Reset[wire.Target]())}
+	inst := c.connect()
+	n.tracef("%s %s changes its target to %v, or removes it", n.clock(), inst.name, target.Broker)
+	inst.enter(func() { _ = change(inst.broker, n.source, wire.QueueChanges{SourceChanges: changes}) })
+}
+
 // blackout outlasts every row that may expire.
 func (n *network) blackout() {
 	n.deaf, n.dark = false, true
@@ -167,7 +188,7 @@ func (n *network) blackout() {
 // backUp copies a laptop to a broker that does not run yet.
 func (n *network) backUp(laptop *node) *node {
 	spare := n.addNode("spare")
-	spare.retired, spare.source = true, laptop.source
+	spare.retired, spare.source, spare.target = true, laptop.source, laptop.target
 	laptop.copyStore(spare)
 	spare.copiedAt = n.moment()
 	n.tracef("#%d %s is copied", spare.copiedAt.Step, laptop.title)
@@ -195,7 +216,14 @@ func (n *network) bringUp(spare *node) {
 
 // drain waits until no broker holds a message, and reports whether that came in time.
 func (n *network) drain() bool {
-	const slack, calmRounds = 15 * time.Minute, 2
+	const slack = 15 * time.Minute
+	// A message can slip past a round of counting once on each link of its way, there and back.
+	const calmRounds = 6
+	for _, each := range n.live() {
+		if n.plan.retargets && !each.target.IsZero() {
+			each.declare(each.source, 0, wire.QueueChanges{SourceChanges: wire.SourceChanges{Target: wire.Set(each.target)}})
+		}
+	}
 	if n.plan.picky {
 		for _, office := range n.offices {
 			office.declare(ordersQueue, 0, wire.QueueChanges{DestinationChanges: wire.DestinationChanges{MaxMessageBytes: wire.Reset[int]()}})

@@ -13,6 +13,7 @@ func (c *client) operate() {
 		action{uses.Delete, func() { c.recreate(source, false) }},
 		action{uses.ForceDelete, func() { c.recreate(source, true) }},
 		action{uses.Pause, func() { c.pauseAWhile(source) }},
+		action{uses.Reorder, func() { c.do(&history.Declare{Source: c.plan.attended[0].Address, From: c.anyEnd()}) }},
 		action{uses.Stats, func() { c.do(&history.Stats{Source: source}) }},
 		action{uses.Browse, func() {
 			c.browse(source, pick(c.dice, "", "", wire.StateReady, wire.StateLeased, wire.StateDelayed, wire.StateHeld))

@@ -56,7 +56,7 @@ type features struct {
 	// Of what a consumer does with its messages.
 	AckOnGet, Nack, Hold, Poison, Extend, Abandon, Dawdle, OldReceipt, Transact float64
 	// Of what an operator does.
-	Read, Seek, Delete, ForceDelete, Pause, Stats, Browse, Skip, Retry, RetryAll, Purge, Redrive float64
+	Read, Seek, Delete, ForceDelete, Pause, Reorder, Stats, Browse, Skip, Retry, RetryAll, Purge, Redrive float64
 }
 
 func newFeatures(d *dice) features {
@@ -98,6 +98,9 @@ func newPlan(d *dice) *plan {
 		p.uses.Nack, p.uses.Hold, p.uses.Abandon = pick(d, 0.0, 2), pick(d, 0.0, 2, 6), pick(d, 0.0, 0.3, 2)
 	}
 	p.chooseSources(d)
+	if first := &p.attended[0]; first.Ordering == wire.OrderingKey && d.chance(0.15) {
+		first.SometimesStrict, p.uses.Reorder = true, 1
+	}
 	return p
 }
 
@@ -151,6 +154,7 @@ func (p *plan) addUnattended(expire wire.Seconds) {
 		SourceSettings: wire.SourceSettings{Ordering: wire.OrderingKey, Lease: 1, MaxBackoff: 1},
 	}
 	p.sources = append([]history.Source{unattended}, p.sources...)
+	p.attended = p.sources[1:]
 }
 
 func (p *plan) newSettings(d *dice, deadLetters bool) wire.SourceSettings {

@@ -138,7 +138,7 @@ func (s *site) play(work func()) Result {
 
 // calm stops the faults and waits for their after-effects.
 func (u *universe) calm() {
-	u.faults, u.script = faultRates{}, nil
+	u.faults, u.script, u.calmFrom = faultRates{}, nil, u.now
 	for u.landings > 0 {
 		u.sleep(time.Second)
 	}
