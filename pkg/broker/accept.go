@@ -44,13 +44,33 @@ func (b *Broker) Accept(ctx context.Context, caller auth.Caller, address wire.Ad
 		return wire.LinkOutcome{}, err
 	}
 	a := &acceptance{address: address, batch: &batch}
+	err = b.decide(ctx, a, func() error { return b.accept(ctx, a) })
+	return a.outcome, b.explainAtomic(ctx, err)
+}
+
+// Decline takes nothing of a batch that the run has pulled, unless that was accepted
+// before. Either way its outcome is final, and frees the source.
+func (r *Run) Decline(ctx context.Context, batch wire.LinkBatch) (wire.LinkOutcome, error) {
+	if err := checkBatch(&batch); err != nil {
+		return wire.LinkOutcome{}, err
+	}
+	a := &acceptance{batch: &batch}
+	err := r.broker.decide(ctx, a, func() error {
+		a.stop(0, wire.VerdictPartial, nil)
+		return r.broker.commitAcceptance(ctx, a, nil)
+	})
+	return a.outcome, err
+}
+
+// decide gives a batch the outcome that its link already has for it, or else the one that commit stores.
+func (b *Broker) decide(ctx context.Context, a *acceptance, commit func() error) (err error) {
 	for err = errClaimed; errors.Is(err, errClaimed); {
 		var known bool
 		if known, err = b.lookUpLink(ctx, a); err == nil && !known {
-			err = b.accept(ctx, a)
+			err = commit()
 		}
 	}
-	return a.outcome, b.explainAtomic(ctx, err)
+	return err
 }
 
 func checkBatch(batch *wire.LinkBatch) error {
