@@ -54,11 +54,21 @@ func (s *sighting) addAck(ack settlement) {
 // successor returns a lease that had certainly replaced s before now.
 func (s *sighting) successor(now span) *sighting {
 	for _, next := range s.track.sightings {
-		if next.leased() && next.samePlace(s) && s.before(next.span) && next.before(now) {
+		if next.leased() && next.samePlace(s) && s.before(next.span) && next.before(now) && !s.mayBeReissued(next.span, now) {
 			return next
 		}
 	}
 	return nil
+}
+
+// mayBeReissued reports whether a repeat of the get can have won the message
+// again, and so made its receipt good again, between two times.
+func (s *sighting) mayBeReissued(first, last span) bool {
+	get, _ := s.call.Op.(*Get)
+	return slices.ContainsFunc(s.at.rivals, func(rival *Call) bool {
+		twin, isGet := rival.Op.(*Get)
+		return isGet && twin.Request.IdempotencyKey == get.Request.IdempotencyKey && rival.span().mayFallBetween(first, last)
+	})
 }
 
 func (c *checker) indexTransactions() {

@@ -63,6 +63,9 @@ var mutants = []mutant{
 	{"subscribe-leaves-a-deletion-unfinished", "TestHalfDeletedSubscriptionStopsOnceItIsCreatedAgain", []edit{
 		{"pkg/broker/declare.go", "if head.Revision < topic.Revision {", "if false {"},
 	}},
+	{"pins-outlive-their-ordering", "TestHeldMessageBlocksItsKeyAfterAChangeOfOrdering", []edit{
+		{"pkg/cursor/repin.go", "Unfinished: parked}", "Unfinished: false}"},
+	}},
 
 	{"cursor-commits-on-any-version", "", []edit{
 		{"pkg/source/partition.go", "{Row: root, If: store.IfVersion(p.version)}", "{Row: root}"},

@@ -4,7 +4,7 @@
 //
 // A run has three parts: clients work while faults strike; the faults stop and
 // the system must drain and give its space back; then package history judges
-// what the clients saw.
+// what the clients saw. Some seeds run a network of linked brokers instead of one.
 package sim
 
 import (
