@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/timer"
 	"github.com/millrace/millrace/pkg/wire"
+	"github.com/millrace/millrace/pkg/world"
 )
 
 const (
@@ -57,19 +59,17 @@ func (b *Broker) Sweep(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 
-	var faults []error
-	note := func(again bool, err error) {
-		if err != nil && !source.Overtaken(err) {
-			faults = append(faults, err)
+	tasks := len(work.Tasks)
+	again, faults := make([]bool, tasks+len(work.Logs)), make([]error, tasks+len(work.Logs))
+	world.Spread(b.world, len(again), func(i int) {
+		if i < tasks {
+			again[i], faults[i] = b.runTask(ctx, work.Tasks[i])
+		} else {
+			again[i], faults[i] = b.visit(ctx, work.Logs[i-tasks])
 		}
-		more = more || again && err == nil
-	}
-	for _, task := range work.Tasks {
-		note(b.runTask(ctx, task))
-	}
-	for _, active := range work.Logs {
-		note(b.visit(ctx, active))
-	}
+		again[i] = again[i] && faults[i] == nil
+	})
+	more, faults = slices.Contains(again, true), slices.DeleteFunc(faults, source.Overtaken)
 
 	b.sweep.mu.Lock()
 	defer b.sweep.mu.Unlock()

@@ -125,6 +125,8 @@ func (f *forwarder) carry(l *link, limit int, wait time.Duration) error {
 		if err := f.run.ExpectReplies(f.calls); err != nil {
 			return err
 		}
+		// Most replies come soon, and the sweep might take a minute to bring another runner.
+		f.expect(f.World.Now().Add(broker.Patience))
 		defer f.repliesOnce.Do(func() { close(f.replies) })
 	}
 	if !batch.Replies {
