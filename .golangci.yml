@@ -103,6 +103,7 @@ linters:
             - {pkg: github.com/millrace/millrace/pkg/front, desc: fronts import the engine}
             - {pkg: github.com/millrace/millrace/pkg/client, desc: the engine is no client}
             - {pkg: github.com/millrace/millrace/pkg/login, desc: login imports the engine}
+            - {pkg: github.com/millrace/millrace/pkg/delivery, desc: delivery imports the engine}
         below-broker:
           files: ["**/pkg/{record,journal,cursor,source,timer,catalog,auth}/**", "!$test"]
           deny:
@@ -126,6 +127,6 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^pkg/(record|journal|cursor|source|timer|catalog|auth|broker|flow|lru|binfmt|retry)/
+        path-except: ^pkg/((record|journal|cursor|source|timer|catalog|auth|broker|flow|lru|binfmt|retry)/|delivery/[^/]+$)
       - linters: [forbidigo, gocognit]
         path: _test\.go$
