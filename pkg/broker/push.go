@@ -80,6 +80,14 @@ func (r *Run) Offer(ctx context.Context, request wire.LinkRequest) (wire.LinkBat
 	return r.broker.offer(ctx, r.Address, request, r)
 }
 
+// ReadAhead loads the messages that a partition will probably offer next. If that
+// fails, the offer loads them itself.
+func (r *Run) ReadAhead(ctx context.Context, partition int) {
+	if v, err := r.broker.sources.View(ctx, r.definition, partition); err == nil {
+		_ = v.ReadAhead(r.Target.Max)
+	}
+}
+
 // Peek waits until a message is deliverable, without leasing it. If none is, next
 // is when one may become so, or zero.
 func (r *Run) Peek(ctx context.Context, wait time.Duration) (ready bool, next time.Time, err error) {

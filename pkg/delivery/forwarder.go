@@ -132,7 +132,12 @@ func (f *forwarder) carry(l *link, limit int, wait time.Duration) error {
 	if !batch.Replies {
 		f.spend(len(batch.Messages))
 	}
-	f.send(func() bool { return f.hand(l, batch) })
+	steps := []func(){func() { f.send(func() bool { return f.hand(l, batch) }) }}
+	// A full batch means a backlog, whose next batch can be read while this one travels.
+	if own && len(batch.Messages) == limit {
+		steps = append(steps, func() { f.run.ReadAhead(f.waits, batch.Partition) })
+	}
+	f.World.Each(len(steps), func(i int) { steps[i]() })
 	return nil
 }
 

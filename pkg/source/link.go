@@ -6,6 +6,7 @@ import (
 	"github.com/dchest/siphash"
 
 	"github.com/millrace/millrace/pkg/cursor"
+	"github.com/millrace/millrace/pkg/journal"
 	"github.com/millrace/millrace/pkg/record"
 	"github.com/millrace/millrace/pkg/wire"
 	"github.com/millrace/millrace/pkg/world"
@@ -117,3 +118,26 @@ func (v *View) Deliverable() (deliverable bool, next int64, err error) {
 
 // Stranded reports whether a batch is in doubt with a broker that is no longer the target.
 func (v *View) Stranded() bool { return slices.ContainsFunc(v.parts, (*partition).Stranded) }
+
+// ReadAhead brings about one batch of the messages beyond the frontiers into the cache.
+func (v *View) ReadAhead(messages int) error {
+	var frames []*journal.Frame
+	weight := wire.MaxRequestBytes
+	for _, lane := range v.lanes() {
+		for _, p := range v.parts {
+			for at := p.Frontier(lane); messages > 0 && weight > 0 && lane != record.ScheduledLane; {
+				place, err := v.reader.Find(v.ctx, p.stream(lane), at.Offset, at.Slot, messages)
+				if err != nil {
+					return err
+				}
+				if place.Frame == nil {
+					break
+				}
+				frames, at = append(frames, place.Frame), cursor.Mark{Offset: place.Frame.End(), Slot: place.Slot}
+				messages, weight = messages-int(at.Offset-place.Offset), weight-place.Frame.Weight
+			}
+		}
+	}
+	_, err := v.reader.Load(v.ctx, frames...)
+	return err
+}

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/millrace/millrace/pkg/wire/wide"
 )
 
 // NewClient is the HTTP client for targets. It follows no redirect, uses no proxy,
@@ -29,7 +31,7 @@ func newTransport(n network, allowed guard) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Transport{
-		DialContext:         n.dialler(allowed),
+		DialContext:         wide.Dial(n.dialler(allowed)),
 		Protocols:           &protocols,
 		TLSHandshakeTimeout: connectTimeout,
 		MaxIdleConns:        1024,

@@ -18,8 +18,10 @@ const (
 	writeBufferSize = 128 << 10
 	maxKeptRows     = 4 << 20
 	// An fsync costs about twice as much when the file has grown. So a pack that
-	// grows by less than smallRecord is grown further with zeros, in doubling steps.
+	// grows by a run of records under smallRecord is grown further with zeros, in
+	// doubling steps. Among large records, those would be written twice for nothing.
 	smallRecord = 32 << 10
+	smallRun    = 16
 	minGrowth   = 16 << 10
 )
 
@@ -38,7 +40,9 @@ type journal struct {
 	mu       sync.Mutex
 	file     vfs.File
 	fileSize int64
-	mark     []byte
+	// small counts the records since the last large one.
+	small int
+	mark  []byte
 	// head is where the next record goes, and written is where the last one ended.
 	head, written position
 	out           *bufio.Writer
@@ -94,16 +98,19 @@ func (j *journal) append(payload [][]byte, describe func(position) []change) err
 	j.head.offset += size
 	j.written = j.head
 	j.length.Add(size)
+	if j.small++; size >= smallRecord {
+		j.small = 0
+	}
 	if j.head.offset > j.fileSize {
-		j.grew(size)
+		j.grew()
 	}
 	return nil
 }
 
-func (j *journal) grew(recordSize int64) {
+func (j *journal) grew() {
 	j.fileSize = j.head.offset
 	growth := min(max(j.fileSize, minGrowth), int64(len(zeros)), j.limit-j.fileSize)
-	if recordSize < smallRecord && growth > 0 && !j.space.tight.Load() {
+	if j.small >= smallRun && growth > 0 && !j.space.tight.Load() {
 		n, _ := j.file.WriteAt(zeros[:growth], j.fileSize) // Nothing depends on the zeros.
 		j.fileSize += int64(n)
 	}
