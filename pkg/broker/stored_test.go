@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/millrace/millrace/pkg/auth"
@@ -41,10 +42,13 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 // keyLog remembers which rows were ever written.
 type keyLog struct {
 	store.Store
+	mu   sync.Mutex
 	keys []store.Key
 }
 
 func (l *keyLog) Write(ctx context.Context, commits ...store.Commit) []error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for _, write := range slices.Concat(commits...) {
 		if !slices.Contains(l.keys, write.Row.Key) {
 			l.keys = append(l.keys, write.Row.Key)
