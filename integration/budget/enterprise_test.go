@@ -89,7 +89,8 @@ func TestTenFallDueAmongAMillionDelayed(t *testing.T) {
 		t.Fatalf("got %d messages", len(due))
 	}
 	r.atMost("round trips", cost.RoundTrips, 15)
-	r.atMost("rows read", cost.RowsRead, 60)
+	// A new process first makes sure that it sees all of the cursor's last commit, of up to 100 rows.
+	r.atMost("rows read", cost.RowsRead, 100+60)
 	r.atMost("row writes", cost.RowWrites, 40)
 	r.requireSmallCursors()
 }
