@@ -30,6 +30,7 @@ test-tools: $(MOTO) $(EMULATOR) ## Install what the tests need into .tools/
 
 lint: $(LINT) ## Run the linters and check the formatting
 	$(LINT) run ./...
+	go vet ./...
 
 bench: ## Measure Millrace beside Redis Streams and NATS; takes ARGS
 	go run ./integration/bench $(ARGS)

@@ -62,12 +62,12 @@ func (d *Deliverer) Run(ctx context.Context, job broker.Job, until time.Time) (a
 			faults[i] = err
 		}
 	})
+	err = errors.Join(faults...)
 	if health := run.Health(); s.pace.After(d.World.Now()) && s.pace.UnixMilli() > health.NotBefore {
 		health.NotBefore = s.pace.UnixMilli()
-		faults = append(faults, run.Report(ctx, health))
+		err = errors.Join(err, run.Report(ctx, health))
 	}
 	// After a fault the sweep brings the next runner, so that one that lasts makes no tight loop.
-	err = errors.Join(faults...)
 	again, finishErr := run.Finish(ctx, err == nil && ctx.Err() == nil)
 	return again, errors.Join(err, finishErr)
 }

@@ -50,11 +50,13 @@ func (r *Reader) Load(ctx context.Context, frames ...*Frame) ([]*record.Frame, e
 		}
 		return err
 	}
+	for _, wanted := range inline {
+		if err := load(wanted); err != nil {
+			return nil, err
+		}
+	}
 	faults := make([]error, len(blobs))
 	world.Spread(r.journal.world, len(blobs), func(i int) { faults[i] = load(blobs[i]) })
-	for _, wanted := range inline {
-		faults = append(faults, load(wanted))
-	}
 	return loaded, cmp.Or(faults...)
 }
 
