@@ -151,3 +151,18 @@ func TestHeldMessageBlocksItsKeyAfterAChangeOfOrdering(t *testing.T) {
 		})
 	}
 }
+
+func TestSeekThatTookEffectInPartIsNotRefusedAfterADelete(t *testing.T) {
+	p := stagePlan()
+	p.sources[0].Partitions = 2
+	perform(t, p, func(s *stage) {
+		for range 16 {
+			s.a.put(orders, 1)
+		}
+		s.on(s.a, writesCursor, fate{after: func() {
+			s.b.lease(orders, 1)
+			s.expect(s.b.do(&history.Delete{Source: orders, Force: true}), history.Done)
+		}})
+		s.expect(s.a.do(&history.Seek{Source: orders, To: wire.Position{Latest: true}}), history.Unknown)
+	})
+}

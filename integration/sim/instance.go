@@ -35,13 +35,14 @@ type killed struct{}
 
 // instanceAt returns the live instance of a seat, and starts one if need be.
 func (s *site) instanceAt(seat int) *instance {
-	for {
+	for polls := 0; ; polls++ {
 		inst := s.instances[seat]
 		switch {
 		case inst == nil || inst.dead:
 			s.start(seat)
 		case inst.broker == nil:
-			s.sleep(max(inst.thawAt-s.now, 10*s.plan.latency))
+			// A start can stall for minutes, which at the first pace would look like a livelock.
+			s.sleep(max(inst.thawAt-s.now, 10*s.plan.latency, time.Duration(polls/1000)*time.Second))
 		default:
 			return inst
 		}

@@ -2,7 +2,9 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 // Seek moves a source to another place in its log. Its receipts go stale and its
 // holds clear. A queue keeps no acked messages, so it can only go to the end.
 func (b *Broker) Seek(ctx context.Context, caller auth.Caller, address wire.Address, request wire.SeekRequest) error {
+	acted := false
 	err := b.manage(ctx, caller, address, func(definition *catalog.Definition) error {
 		if request.To.IsZero() {
 			return invalid(`the seek has no place to go to: set to as "earliest", "latest", a time or offsets such as {"0":42}`)
@@ -30,10 +33,16 @@ func (b *Broker) Seek(ctx context.Context, caller auth.Caller, address wire.Addr
 			return err
 		}
 		defer b.waiters.WakeAll(definition.Log)
-		return b.sources.Seek(ctx, definition, partitions, func(reader *journal.Reader) (source.Starts, error) {
+		moved, err := b.sources.Seek(ctx, definition, partitions, func(reader *journal.Reader) (source.Starts, error) {
 			return locate(ctx, definition, reader, request.To)
 		})
+		acted = acted || moved
+		return err
 	})
+	// A 4xx would claim that nothing had changed, though the source was deleted only half way.
+	if problem, refused := errors.AsType[*wire.Error](err); refused && acted && problem.Status < http.StatusInternalServerError {
+		return wire.Errorf(wire.CodeUnavailable, "%s was deleted during the seek, which may have taken effect in part", address)
+	}
 	if err == nil {
 		b.audit(ctx, caller, "sought", address.String())
 	}

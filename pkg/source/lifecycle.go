@@ -40,12 +40,12 @@ func (s *Sources) Birth(source *catalog.Definition, starts Starts) []store.Row {
 
 // Seek restarts the cursors of the given partitions, or of all, each in a commit of
 // its own. Locate gets a log that is no older than the cursors, or "the end" could
-// lie behind them.
-func (s *Sources) Seek(ctx context.Context, source *catalog.Definition, partitions []int, locate func(*journal.Reader) (Starts, error)) error {
+// lie behind them. Acted tells that some may have moved, even if it then failed.
+func (s *Sources) Seek(ctx context.Context, source *catalog.Definition, partitions []int, locate func(*journal.Reader) (Starts, error)) (acted bool, err error) {
 	ctx = context.WithoutCancel(ctx)
 	s.turns.Lock(ctx, source.ID)
 	defer s.turns.Unlock(source.ID)
-	return s.Persist(ctx, func() error {
+	err = s.Persist(ctx, func() error {
 		v, err := s.View(ctx, source, partitions...)
 		if err != nil {
 			return err
@@ -72,12 +72,13 @@ func (s *Sources) Seek(ctx context.Context, source *catalog.Definition, partitio
 			partitions = nil
 		}
 		for i, outcome := range outcomes {
-			if outcome != nil {
+			if acted = acted || !store.Refused(outcome); outcome != nil {
 				partitions = append(partitions, v.parts[i].number)
 			}
 		}
 		return err
 	})
+	return acted, err
 }
 
 // leftovers files the task that clears a cursor's side rows away, if it has any.
