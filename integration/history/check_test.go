@@ -244,6 +244,17 @@ var queueCases = []ruleCase{
 		s.putMessages(queue, "", message("a"), urgent)
 		s.get(queue, either(bad, "b", "a"))
 	}},
+	{"a retry lets a message that was never delivered go first", history.RulePriority, func(s *script, bad bool) {
+		b, c := message("b"), message("c")
+		b.CorrelationID, c.CorrelationID = "b", "c"
+		s.putMessages(queue, "", message("a"), b, c)
+		held := either(bad, "b", "c")
+		got := s.get(queue, held)
+		s.last().Op.(*history.Get).Request.CorrelationID = held
+		s.nack(got, 0, true)
+		s.call(&history.Bulk{Source: queue, Request: wire.BulkRequest{State: wire.StateHeld}, Reply: wire.BulkReply{Count: 1}})
+		s.get(queue, "b")
+	}},
 	{"a delayed message comes early", history.RuleDue, func(s *script, bad bool) {
 		m := message("a")
 		m.Delay = 10

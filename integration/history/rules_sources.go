@@ -117,7 +117,7 @@ func (c *checker) checkPassedOver(s *source, call *Call, leases []*sighting) {
 		beaten := slices.IndexFunc(leases, func(lease *sighting) bool {
 			served := lease.track
 			return lease.atHome() && len(served.redrives) == 0 && s.samePartition(t.message, served.message) &&
-				(t.priority > served.priority || t.priority == served.priority && t.group == nil && served.group == nil && lease.Attempt == 1 && precedes(t, served))
+				(t.priority > served.priority || t.priority == served.priority && t.group == nil && served.group == nil && !lease.mayBeRedelivery() && precedes(t, served))
 		})
 		if beaten >= 0 && t.mostAttempts(s, now) == 0 && c.deliverable(t, call, "") {
 			c.report(RulePriority, fmt.Sprintf("%s went before %s", leases[beaten].track, t), t.write.calls[0], call)

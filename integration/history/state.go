@@ -33,6 +33,18 @@ func (t *track) mostAttempts(at *source, now span) int {
 	return count
 }
 
+// mayBeRedelivery reports whether the message can have been leased before. A retry
+// starts the attempts again, so the first attempt need not be the first delivery.
+func (s *sighting) mayBeRedelivery() bool {
+	return s.Attempt > 1 || slices.ContainsFunc(s.track.retries, func(retry span) bool {
+		others := s.track.mostAttempts(s.at, retry)
+		if s.mayPrecede(retry) {
+			others--
+		}
+		return others > 0 && retry.mayPrecede(s.span)
+	})
+}
+
 func (t *track) mayBeExhausted(now span) bool {
 	return t.home.MaxAttempts > 0 && t.mostAttempts(t.home, now) >= t.home.MaxAttempts
 }
