@@ -166,3 +166,34 @@ func TestSeekThatTookEffectInPartIsNotRefusedAfterADelete(t *testing.T) {
 		s.expect(s.a.do(&history.Seek{Source: orders, To: wire.Position{Latest: true}}), history.Unknown)
 	})
 }
+
+func TestGetSeesAPromotionThatItsHeadMissed(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		messages := s.b.plainMessages(1)
+		messages[0].Delay = 1
+		s.b.do(&history.Put{Destination: orders, Request: wire.PutRequest{Messages: messages}})
+		s.sleep(2 * time.Second)
+		// The read is torn: it has the head from before the promotion, and the cursor from after.
+		var key store.Key
+		var head store.Row
+		opens := func(a *access) bool {
+			if readsCursor(a) {
+				key = a.query.Keys[0]
+			}
+			return readsCursor(a)
+		}
+		swapHead := func() {
+			current, _ := store.Get(direct, s.memory, key)
+			s.memory.Write(direct, store.Commit{{Row: head}})
+			head = current
+		}
+		s.on(s.a, opens, fate{after: swapHead, before: func() {
+			head, _ = store.Get(direct, s.memory, key)
+			s.b.mustSweep()
+			swapHead()
+		}})
+		if len(s.a.lease(orders, 1)) != 1 {
+			t.Error("the get missed a message that was due")
+		}
+	})
+}

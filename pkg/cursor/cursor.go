@@ -43,6 +43,8 @@ type Cursor struct {
 	// NextRecall and NextPromotion are no later than the first time in the index
 	// of parked messages, and of scheduled ones; zero if there is none.
 	NextRecall, NextPromotion int64
+	// PromotedTo is the slot to which delayed messages were last appended, or zero.
+	PromotedTo int64
 	// Pages holds the version of each page of the table. It is empty while the
 	// table is small enough to be stored with the rest.
 	Pages      []uint64

@@ -21,7 +21,10 @@ func (c *Cursor) Encode(version uint64) Stored {
 
 	out := binfmt.NewWriter(rootFormat, 128)
 	out.Int(int64(c.Generation))
-	out.Flags(c.unblocked)
+	out.Flags(c.unblocked, c.PromotedTo != 0)
+	if c.PromotedTo != 0 {
+		out.Int(c.PromotedTo)
+	}
 	for _, n := range []int64{c.Expired, c.Parked.Ready, c.Parked.Backoff, c.Parked.Held, c.Parked.Scheduled, c.NextRecall, c.NextPromotion} {
 		out.Int(n)
 	}
@@ -55,7 +58,10 @@ func (c *Cursor) Encode(version uint64) Stored {
 func Decode(root []byte) (*Cursor, error) {
 	in := binfmt.Open(root, rootFormat)
 	c := &Cursor{Generation: uint32(in.Int())}
-	in.Flags(&c.unblocked)
+	var promoted bool
+	if in.Flags(&c.unblocked, &promoted); promoted {
+		c.PromotedTo = in.Int()
+	}
 	for _, n := range []*int64{&c.Expired, &c.Parked.Ready, &c.Parked.Backoff, &c.Parked.Held, &c.Parked.Scheduled, &c.NextRecall, &c.NextPromotion} {
 		*n = in.Int()
 	}

@@ -125,15 +125,17 @@ func (s *Sources) step(ctx context.Context, source *catalog.Definition, number i
 		return true, err
 	}
 
-	writes, err := gather(views)
-	if err == nil {
-		err = s.Journal.Commit(ctx, []*journal.Append{promotion.entry}, func(clashed bool) ([]store.Write, error) {
-			if clashed {
-				return nil, cursor.ErrOutdated
-			}
-			return slices.Concat(writes, promotion.forwards(p)), nil
-		})
-	}
+	// The cursor names the entry's slot, so it can only be encoded once that is
+	// reserved, and serves no other reservation.
+	encoded := false
+	err = s.Journal.Commit(ctx, []*journal.Append{promotion.entry}, func(bool) ([]store.Write, error) {
+		if encoded {
+			return nil, cursor.ErrOutdated
+		}
+		encoded, p.PromotedTo = true, promotion.entry.Head.Slot
+		writes, err := gather(views)
+		return slices.Concat(writes, promotion.forwards(p)), err
+	})
 	if conclude(views, err); err == nil {
 		s.Announce(promotion.entry)
 	}

@@ -55,6 +55,7 @@ func (s *Sources) View(ctx context.Context, source *catalog.Definition, partitio
 			return nil, fmt.Errorf("cursor of %s, partition %d: %w", source.Address, p.number, err)
 		}
 		p.Editor, v.parts[i] = cursor.Edit(c, rules, (*partitionLog)(p), v.now), p
+		behind = behind || c.PromotedTo > head.Slot
 		for lane, reach := range c.Reach() {
 			behind = behind || reach > head.Ends.Of(p.stream(lane))
 		}
