@@ -197,3 +197,27 @@ func TestGetSeesAPromotionThatItsHeadMissed(t *testing.T) {
 		}
 	})
 }
+
+func TestTransactionWithALostReplyWaitsForItsAcksToShow(t *testing.T) {
+	p := stagePlan()
+	p.sources[0].Ordering = wire.OrderingStrict
+	perform(t, p, func(s *stage) {
+		s.a.put(orders, 2)
+		receipts := s.a.lease(orders, 1)
+		var transaction store.Commit
+		commits := func(a *access) bool {
+			transaction = a.commit
+			return writesEntry(a)
+		}
+		const lag = 100 * time.Millisecond
+		s.on(s.a, commits, fate{err: errNetwork, dropped: true, after: func() {
+			s.memory.Write(direct, transaction[:1])
+			s.after(lag, func() { s.memory.Write(direct, transaction[1:]) })
+		}})
+		s.expect(s.a.forward(receipts), history.Done)
+		if len(s.b.lease(orders, 1)) != 1 {
+			t.Error("an acked message still blocks the next")
+		}
+		s.sleep(lag)
+	})
+}

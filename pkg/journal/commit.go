@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/pkg/store"
 	"github.com/millrace/millrace/pkg/world"
@@ -15,6 +16,8 @@ const (
 	maxReservations = 6
 	// maxClashes bounds how often its companions are worked out again.
 	maxClashes = 12
+	// applyGrace bounds the wait for the rest of a commit that is known to have landed.
+	applyGrace = 2 * time.Second
 )
 
 // errVoided means that the slots were lost, and that nothing of the commit can land.
@@ -102,7 +105,10 @@ func (j *Journal) write(ctx context.Context, appends []*Append, companions Compa
 		case err == nil || store.Refused(err):
 			return err
 		default:
-			return j.findOut(ctx, appends, err)
+			if err = j.findOut(ctx, appends, err); err == nil {
+				j.awaitApplied(ctx, entries[1:], others)
+			}
+			return err
 		}
 	}
 	return fmt.Errorf("%w: others keep changing the same cursor", store.ErrBusy)
@@ -137,6 +143,36 @@ func (j *Journal) findOut(ctx context.Context, appends []*Append, cause error) e
 		world.Pause(ctx, j.world, attempt)
 	}
 	return unknown
+}
+
+// awaitApplied waits until a commit whose first entry has been seen shows its other
+// entries and the rows that it replaces, such as cursors. The store promises that
+// only for a commit that it has confirmed.
+func (j *Journal) awaitApplied(ctx context.Context, entries, others []store.Write) {
+	pending := slices.Clone(entries)
+	for _, write := range others {
+		if write.Action == store.Put && !write.If.Holds(store.Row{}) {
+			pending = append(pending, write)
+		}
+	}
+	for pause := time.Millisecond; len(pending) > 0 && pause < applyGrace && ctx.Err() == nil; pause *= 2 {
+		keys := make([]store.Key, len(pending))
+		for i, write := range pending {
+			keys[i] = write.Row.Key
+		}
+		if result, err := j.store.Read(ctx, store.Query{Keys: keys}); err == nil {
+			var unseen []store.Write
+			for i, write := range pending {
+				if row := result.Rows[i]; row.Version != write.Row.Version && write.If.Holds(row) {
+					unseen = append(unseen, write)
+				}
+			}
+			pending = unseen
+		}
+		if len(pending) > 0 {
+			j.world.Wait(ctx, nil, pause)
+		}
+	}
 }
 
 // abandon voids slots that will not be used, so that no reader waits for them.
