@@ -221,3 +221,20 @@ func TestTransactionWithALostReplyWaitsForItsAcksToShow(t *testing.T) {
 		s.sleep(lag)
 	})
 }
+
+func TestExpiryOnAFastClockDoesNotEndABackoff(t *testing.T) {
+	p := stagePlan()
+	p.skew, p.sources[0].Expire = 3*time.Second, 20
+	perform(t, p, func(s *stage) {
+		s.a.connect().offset, s.b.connect().offset = p.skew, -p.skew
+		s.a.put(orders, 1)
+		s.a.do(&history.Nack{Source: orders, Request: wire.NackRequest{Receipts: s.a.lease(orders, 1), Delay: new(wire.Seconds(3600))}})
+		s.a.mustSweep()
+		s.sleep(21 * time.Second)
+		// This get recalls the parked message, and its scan does not come to it.
+		s.a.do(&history.Get{Source: orders, Request: wire.GetRequest{CorrelationID: "other"}})
+		if got := s.b.lease(orders, 1); len(got) > 0 {
+			t.Error("the message was delivered within its backoff")
+		}
+	})
+}

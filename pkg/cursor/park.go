@@ -166,7 +166,15 @@ func (e *Editor) Restore(p *Parked) {
 
 // Recall deals with a parked message that has fallen due. It is restored, unless
 // an earlier parked message blocks it: then it stays, to follow that one.
+// One that has expired within its backoff is discarded: were it made ready, a
+// broker with a slower clock would find it unexpired, and deliver it.
 func (e *Editor) Recall(p *Parked) {
+	if p.State == Backoff && p.Until > e.Now && e.hasExpired(p.ExpiresAt) {
+		e.Restore(p)
+		e.rewrite(e.lane(p.Lane), []int64{p.Offset}, finish)
+		e.Expired++
+		return
+	}
 	if !e.table.pinned(p.Lane, p.Pin, p.Offset) {
 		e.Restore(p)
 		span := e.SpanAt(p.Lane, p.Offset)
