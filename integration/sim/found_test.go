@@ -238,3 +238,15 @@ func TestExpiryOnAFastClockDoesNotEndABackoff(t *testing.T) {
 		}
 	})
 }
+
+func TestGetThatLeasedIsNotRefusedAfterADelete(t *testing.T) {
+	perform(t, stagePlan(), func(s *stage) {
+		s.a.put(orders, 1)
+		s.on(s.a, writesCursor, fate{err: errNetwork, after: func() {
+			s.sleep(stageLease + time.Second)
+			s.b.ack(orders, s.b.lease(orders, 1))
+			s.expect(s.b.do(&history.Delete{Source: orders}), history.Done)
+		}})
+		s.expect(s.a.do(&history.Get{Source: orders}), history.Done)
+	})
+}

@@ -64,7 +64,7 @@ func (b *Broker) get(ctx context.Context, address wire.Address, request wire.Get
 }
 
 // failed passes over a deletion that came after a call's receipts had been settled,
-// since a 404 would claim that nothing had changed.
+// or its leases committed, since a 404 would claim that nothing had changed.
 func failed(call *source.Call, err error) bool {
 	return err != nil && (!call.Acted || wire.CodeOf(err) != wire.CodeNotFound)
 }

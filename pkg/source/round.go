@@ -40,7 +40,7 @@ type Call struct {
 	// Doomed tells that messages are waiting to be moved to the dead-letter queue.
 	Doomed bool
 	Head   journal.Head
-	// Acted tells that the receipts may have taken effect, even if the call then failed.
+	// Acted tells that the receipts or leases may have taken effect, even if the call then failed.
 	Acted bool
 
 	ctx    context.Context
@@ -199,6 +199,9 @@ func (r *round) commit(v *View) error {
 	for _, call := range r.calls {
 		if call.Want != nil && len(call.leases) > 0 {
 			call.Want.Repeat = true
+		}
+		for i := 0; outcomes != nil && i < len(call.leases); i++ {
+			call.Acted = call.Acted || !store.Refused(outcomes[v.indexOf(call.leases[i].Stream.Partition())])
 		}
 		for i := 0; outcomes != nil && i < len(call.Receipts); i++ {
 			if receipt := &call.Receipts[i]; receipt.source == r.source.ID && !receipt.settled {
