@@ -77,7 +77,7 @@ var mutants = []mutant{
 		{"pkg/journal/find.go", "holes, err := r.holes(ctx, from, limit)", "holes, err := r.holes(ctx, limit, limit)"},
 	}},
 	{"unknown-write-counts-as-refused", "", []edit{
-		{"pkg/journal/commit.go", "return j.findOut(ctx, appends, err)", "return errVoided"},
+		{"pkg/journal/commit.go", "err = j.findOut(ctx, appends, err);", "err = errVoided;"},
 	}},
 	{"lease-does-not-lock-its-key", "", []edit{
 		{"pkg/cursor/locks.go", "return locked && after < m.Offset, nil", "return locked && after < m.Offset && after >= 0, nil"},
