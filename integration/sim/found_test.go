@@ -250,3 +250,10 @@ func TestGetThatLeasedIsNotRefusedAfterADelete(t *testing.T) {
 		s.expect(s.a.do(&history.Get{Source: orders}), history.Done)
 	})
 }
+
+// This one needs three counts in a row to meet a promotion, so it keeps its seed.
+func TestPromotionsInFlightDoNotFillAQueue(t *testing.T) {
+	if problems := Run(7167, Options{}).Problems; len(problems) > 0 {
+		t.Error(problems)
+	}
+}

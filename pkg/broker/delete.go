@@ -84,11 +84,11 @@ func (b *Broker) forgetName(ctx context.Context, address wire.Address, log uint6
 func (b *Broker) requireEmpty(ctx context.Context, definition *catalog.Definition, head journal.Head) (journal.Head, error) {
 	var messages int64
 	if definition.Address.IsQueue() || definition.Address.IsSubscription() {
-		v, stats, err := b.measure(ctx, definition, true)
+		m, err := b.measure(ctx, definition, true)
 		if err != nil {
 			return head, err
 		}
-		head, messages = v.Head(), stats.Depth
+		head, messages = m.view.Head(), m.stats.Depth
 	} else {
 		ledger, err := b.journal.Reader(head).Settle(ctx)
 		if err != nil {

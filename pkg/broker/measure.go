@@ -10,35 +10,42 @@ import (
 	"github.com/millrace/millrace/pkg/wire"
 )
 
+// measurement is a source's counts as of a view.
+type measurement struct {
+	view  *source.View
+	stats wire.SourceStats
+	// unsure tells that the depth may be too high.
+	unsure bool
+}
+
 // measure counts a source's messages as exactly as bounded work allows: after
 // discarding what has expired, and settling holes so that gaps do not count.
-func (b *Broker) measure(ctx context.Context, definition *catalog.Definition, skimFilter bool) (v *source.View, stats wire.SourceStats, err error) {
+func (b *Broker) measure(ctx context.Context, definition *catalog.Definition, skimFilter bool) (m measurement, err error) {
 	const maxSteps = 3
 	err = b.sources.Persist(ctx, func() error {
 		for step := 1; ; step++ {
-			var outlook source.Outlook
-			if v, outlook, err = b.sources.Review(ctx, definition, skimFilter); err != nil {
+			v, outlook, err := b.sources.Review(ctx, definition, skimFilter)
+			if err != nil {
 				return err
 			}
-			if stats = v.Count(nil); stats.Depth == 0 {
+			if m = (measurement{view: v, stats: v.Count(nil)}); m.stats.Depth == 0 {
 				return nil
 			}
 			ledger, err := v.Reader().Settle(ctx)
 			if err != nil {
 				return err
 			}
-			stats = v.Count(ledger.Gaps)
 			head := v.Head()
 			// A promotion that was in flight has been counted at both of its ends, and a
 			// trim since the view may have dropped a gap that lies ahead in it.
-			unsure := outlook.More || ledger.Settled < head.Slot || head.Scheduling && ledger.Advanced ||
+			m.stats, m.unsure = v.Count(ledger.Gaps), outlook.More || ledger.Settled < head.Slot || head.Scheduling && ledger.Advanced ||
 				ledger.GapTotal > 0 && ledger.Trimmed > head.Trimmed
-			if stats.Depth == 0 || !unsure || step == maxSteps {
+			if m.stats.Depth == 0 || !m.unsure || step == maxSteps {
 				return nil
 			}
 		}
 	})
-	return v, stats, err
+	return m, err
 }
 
 // catchUp does what time has made due, so that a look at a source shows what a get
@@ -68,10 +75,10 @@ func (b *Broker) stats(ctx context.Context, definition *catalog.Definition) (sta
 		if stats.Delayed > 0 {
 			b.catchUp(ctx, definition)
 		}
-		v, exact, err := b.measure(ctx, definition, false)
+		exact, err := b.measure(ctx, definition, false)
 		if err == nil {
-			stats = exact
-			stats.Oldest, err = v.Oldest()
+			stats = exact.stats
+			stats.Oldest, err = exact.view.Oldest()
 		}
 		// A damaged or full store is when an operator most needs to see the counts.
 		if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrFull) {

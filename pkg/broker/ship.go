@@ -146,11 +146,15 @@ func (b *Broker) ceiling(ctx context.Context, queue *catalog.Definition, known i
 		if known.scheduling {
 			b.catchUp(ctx, queue)
 		}
-		v, stats, err := b.measure(ctx, queue, false)
+		m, err := b.measure(ctx, queue, false)
 		if err != nil {
 			return 0, err
 		}
-		if known = b.learn(queue, v.Head(), v.Head().Total-stats.Depth); stats.Depth+messages > limit {
+		head, stats := m.view.Head(), m.stats
+		if known = b.learn(queue, head, head.Total-stats.Depth); stats.Depth+messages > limit {
+			if m.unsure {
+				return 0, fmt.Errorf("%w: the queue's depth keeps changing", store.ErrBusy)
+			}
 			return 0, wire.Errorf(wire.CodeQueueFull, "%s holds %d messages, and %d more would pass its maxDepth of %d: let consumers catch up, put fewer at once, or raise it",
 				queue.Address, stats.Depth, messages, limit)
 		}
