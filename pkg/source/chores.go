@@ -133,7 +133,8 @@ func (s *Sources) step(ctx context.Context, source *catalog.Definition, number i
 			return nil, cursor.ErrOutdated
 		}
 		encoded, p.PromotedTo = true, promotion.entry.Head.Slot
-		writes, err := gather(views)
+		// The reservation has armed the log.
+		writes, err := p.commit()
 		return slices.Concat(writes, promotion.forwards(p)), err
 	})
 	if conclude(views, err); err == nil {
